@@ -1,0 +1,1 @@
+"""Keeps AI agents' context healthy."""

@@ -1,0 +1,1 @@
+"""Providers' message formats: lossless conversion and validity rules."""

@@ -1,0 +1,43 @@
+"""The hooks that a plugin may implement. Built-in formats, detectors, stores and adapters use the same ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from ctxhealth.model.detector import Detector
+    from ctxhealth.model.format import Format
+    from ctxhealth.model.settings import Settings
+    from ctxhealth.model.store import Store
+    from ctxhealth.plugins.adapter import Adapter
+
+PROJECT = "ctxhealth"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def ctxhealth_formats() -> Iterable[Format]:
+    """Return message formats."""
+    raise NotImplementedError
+
+
+@hookspec
+def ctxhealth_detectors() -> Iterable[Callable[[Settings], Detector]]:
+    """Return detector classes. Each is instantiated once per conversation."""
+    raise NotImplementedError
+
+
+@hookspec
+def ctxhealth_adapters() -> Iterable[Adapter]:
+    """Describe framework adapters, without importing their frameworks."""
+    raise NotImplementedError
+
+
+@hookspec
+def ctxhealth_store(location: str) -> Store | None:
+    """Return a store for this absolute path or URL, or None to leave it to another plugin. Do no I/O yet."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Live recording: everything between an adapter and a store."""

@@ -1,0 +1,1 @@
+"""Sessions: analysing their steps, scoring them, and reading them back."""

@@ -1,0 +1,1 @@
+"""Facts about text: tokens, prices, atoms and secrets."""
