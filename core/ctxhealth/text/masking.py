@@ -1,0 +1,163 @@
+"""Replacing secrets with placeholders, in text and in JSON data."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ctxhealth.text.secret_rules import LONG_WORD, SHAPE_RULES, classify_name
+from ctxhealth.text.secrets import Scanner, Secret, find_secrets, join_overlaps
+
+DIGEST_BYTES = 2  # Enough to tell a session's secrets apart, too few to single out a value.
+MIN_DISTINCTIVE = 6  # A shorter value turns up by chance in unrelated text.
+MAX_ECHOED = 100  # Each value costs one more pass over the text, so a cap keeps the time linear.
+MAX_PASSES = 5  # A placeholder can give its neighbour the word boundary that it lacked; one more pass is usual.
+MAX_NESTING = 4  # Levels of JSON inside JSON strings; the rules read no deeper.
+BLOB_HEAD_CHARS = 4096  # Enough of a blob to see whether it is really a token.
+
+_BLOB_KEY = r"(?i)signature$|^encrypted|^(?:data|bytes|blob|base64|b64_json|file_data|redacted_?content)$"
+_JSON_SCALAR = r'"[^"\\]*+(?:\\.[^"\\]*+)*"|[^\s,:\[\]{}"]++'
+_SHAPES = Scanner(SHAPE_RULES)
+
+Edit = tuple[int, int, str]  # start, end, replacement
+
+
+def mask(text: str) -> str:
+    """Replace each secret, weak ones too, with `[secret:KIND:abcd]`, which depends on the value alone.
+
+    Masking twice changes nothing more, valid JSON stays valid, and text without secrets is returned as it is.
+    """
+    for _ in range(MAX_PASSES):
+        found = find_secrets(text)
+        if not found:
+            break
+        secrets = join_overlaps([*found, *_echoes(text, found)])
+        values = {text[secret.start : secret.end] for secret in secrets}
+        placeholders = {value: _placeholder(value) for value in values}
+        edits = [(secret.start, secret.end, placeholders[text[secret.start : secret.end]]) for secret in secrets]
+        text = _apply(text, list(_within_scalars(text, edits)) if _is_json(text) else edits)
+    return text
+
+
+def mask_data(value: Any) -> Any:
+    """A masked copy of JSON data, in which a key such as `api_key` marks its value as a secret.
+
+    Inline media, signatures and encrypted blobs are kept: a provider rejects them if one character changes.
+    """
+    return _mask_under("", value)
+
+
+def _mask_under(key: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return value if _is_blob(key, value) else mask(_mask_field(key, value))
+    if isinstance(value, Mapping):
+        masked = {}
+        for name, item in value.items():
+            # Environments and headers often come as {"name": ..., "value": ...}.
+            label = value.get("name", value.get("key")) if name == "value" else name
+            safe_name = mask(name) if isinstance(name, str) and len(name) >= LONG_WORD else name
+            masked[safe_name] = _mask_under(label if isinstance(label, str) else "", item)
+        return masked
+    if isinstance(value, list | tuple):
+        items = [_mask_under(key, item) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return _mask_field(key, value) if type(value) is int else value
+
+
+def _mask_field(key: str, value: str | int) -> Any:
+    """Mask a value as it would be in JSON text, so that data and text never disagree."""
+    if classify_name(key) is None:
+        return value
+    text = json.dumps({key: value}, ensure_ascii=False)
+    [masked] = json.loads(mask(text)).values()
+    return masked
+
+
+def _is_blob(key: str, value: str) -> bool:
+    if value.startswith("data:"):
+        return re.fullmatch(r"data:[\w/+.;=-]{0,200};base64,[A-Za-z0-9+/=_\r\n-]*+", value) is not None
+    if len(value) < LONG_WORD or not re.search(_BLOB_KEY, key):
+        return False
+    is_encoded = re.fullmatch(r"[A-Za-z0-9+/_-]++={0,2}", value) is not None
+    return is_encoded and not any(secret.start == 0 for secret in _SHAPES.find(value[:BLOB_HEAD_CHARS]))
+
+
+def _placeholder(value: str) -> str:
+    """The kind comes from the value's own shape, not from the rule that found it, so equal values stay equal."""
+    shapes = _SHAPES.find(value)
+    is_whole = bool(shapes) and (shapes[0].start, shapes[0].end) == (0, len(value))
+    canonical = "".join(_unescaped(value).split())
+    digest = hashlib.blake2b(canonical.encode("utf-8", "surrogatepass"), digest_size=DIGEST_BYTES)
+    return f"[secret:{shapes[0].kind if is_whole else 'credential'}:{digest.hexdigest()}]"
+
+
+def _unescaped(value: str) -> str:
+    for _ in range(MAX_NESTING):
+        if "\\" not in value:
+            break
+        try:
+            value = json.loads(f'"{value}"')
+        except ValueError:
+            break
+    return value
+
+
+def _echoes(text: str, found: list[Secret]) -> Iterator[Secret]:
+    """Other places where a found value stands as a word of its own."""
+    by_value = {text[secret.start : secret.end]: secret for secret in sorted(found, key=lambda secret: secret.weak)}
+    distinctive = [value for value, secret in by_value.items() if _is_distinctive(value, secret)]
+    for value in distinctive[:MAX_ECHOED]:
+        end = 0
+        while (start := text.find(value, end)) >= 0:
+            end = start + len(value)
+            starts_word = not re.search(r"(?<!\\)[A-Za-z0-9]\Z", text[max(0, start - 2) : start])
+            if starts_word and not re.match(r"[A-Za-z0-9]", text[end : end + 1]):
+                yield replace(by_value[value], start=start, end=end)
+
+
+def _is_distinctive(value: str, secret: Secret) -> bool:
+    """A password such as `postgres` or `123456` is also an ordinary word or number."""
+    is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return len(value) >= MIN_DISTINCTIVE and bool(is_mixed or not secret.weak)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        # Python refuses to convert very long integers, which are valid JSON all the same.
+        json.loads(text, parse_int=str)
+    except ValueError:
+        return False
+    except RecursionError:
+        pass  # Too deep to check, and treating it as JSON hides no less.
+    return True
+
+
+def _within_scalars(text: str, edits: list[Edit]) -> Iterator[Edit]:
+    """Confine edits to the strings and numbers of JSON text, leaving the punctuation between them."""
+    first = 0
+    for scalar in re.finditer(_JSON_SCALAR, text):
+        margin = 1 if scalar[0].startswith('"') else 0
+        start, end = scalar.start() + margin, scalar.end() - margin
+        while first < len(edits) and edits[first][1] <= start:
+            first += 1
+        last = first
+        while last < len(edits) and edits[last][0] < end:
+            last += 1
+        if last > first:
+            inside = [(max(a, start) - start, min(b, end) - start, new) for a, b, new in edits[first:last]]
+            edited = f'"{_apply(text[start:end], inside)}"'
+            # An edit that cuts an escape in two takes the whole string with it.
+            yield *scalar.span(), edited if _is_json(edited) else f'"{edits[first][2]}"'
+
+
+def _apply(text: str, edits: list[Edit]) -> str:
+    pieces = []
+    position = 0
+    for start, end, replacement in edits:
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join([*pieces, text[position:]])
