@@ -21,6 +21,10 @@ class History(Sequence[Message]):
         self._items = list(messages)
         self._length = len(self._items)
 
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> History:
+        return messages if isinstance(messages, History) else cls(messages)
+
     def head(self, length: int) -> History:
         """The first `length` messages, without copying."""
         view = History()
@@ -55,7 +59,8 @@ class History(Sequence[Message]):
     def __getitem__(self, index: slice) -> list[Message]: ...
     def __getitem__(self, index: int | slice) -> Message | list[Message]:
         if isinstance(index, slice):
-            return [self._items[i] for i in range(self._length)[index]]
+            start, stop, stride = index.indices(self._length)
+            return self._items[start:stop] if stride == 1 else list(self)[index]
         return self._items[range(self._length)[index]]
 
     def __eq__(self, other: object) -> bool:

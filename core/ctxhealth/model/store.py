@@ -1,0 +1,61 @@
+"""What the rest of ctxhealth needs from a store."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+Params = Sequence[object] | Mapping[str, object] | None
+
+
+class Row(NamedTuple):
+    """One event. `fields` is JSON data, and its `id` makes writing it twice harmless."""
+
+    table: str
+    fields: dict[str, Any]
+
+
+class QueryResult(Protocol):
+    """A query's whole result. It holds no file and no lock."""
+
+    @property
+    def columns(self) -> list[str]: ...
+
+    def fetchall(self) -> list[tuple[Any, ...]]: ...
+
+    def fetchone(self) -> tuple[Any, ...] | None: ...
+
+    def df(self) -> Any: ...
+
+    def arrow(self) -> Any: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+class Store(Protocol):
+    """Safe to use from several threads and processes. Every method raises `StoreError` on failure."""
+
+    @property
+    def location(self) -> str:
+        """Where the store is, in a form that is safe to show."""
+
+    def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
+        """Reserve step numbers per session: the range wanted, or a later one if it is taken. Returns each start."""
+
+    def append(self, rows: Sequence[Row]) -> None:
+        """Write all of the rows durably, or none."""
+
+    def consolidate(self, *, timeout: float | None) -> None:
+        """Make what was appended visible to other programs. With no timeout, only start on it, and only if due."""
+
+    def release(self) -> None:
+        """Close files and connections until next needed."""
+
+    def query(self, sql: str, params: Params = None) -> QueryResult:
+        """Run DuckDB SQL over the views, including everything appended so far."""
+
+    def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
+        """A session's rows by table, with the contents that they refer to."""
+
+    def status(self) -> dict[str, Any]:
+        """Facts for `ctxhealth doctor`."""

@@ -1,0 +1,59 @@
+"""Whether a request continues a conversation, or begins another.
+
+One agent may hold several in a session: parallel branches, a sub-agent called twice, a run of unrelated questions.
+Taking one of those for a rewrite would report losses that never happened.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from ctxhealth.model.detector import Change
+from ctxhealth.model.message import Message
+from ctxhealth.sessions.changes import placed, stands_for
+from ctxhealth.text.summaries import announces_summary
+
+
+class Tie(IntEnum):
+    """How strongly a request is tied to a conversation."""
+
+    NONE = 0
+    REWOUND = 1
+    REPLACED = 2
+    OVERLAPS = 3
+    ANSWERS = 4
+    EXTENDS = 5
+
+
+def tie(change: Change, *, same_branch: bool, in_flight: bool) -> Tie:
+    previous, request = change.previous, change.step.request
+    if previous is None:
+        return Tie.NONE
+    if in_flight:
+        # Only a request that holds an answer can follow a call whose end we missed; any other runs beside it.
+        answered = not change.rewritten and change.appended and change.appended[0].message.role == "assistant"
+        return Tie.EXTENDS if answered else Tie.NONE
+    if not change.rewritten:
+        return Tie.EXTENDS
+
+    rest = placed(request, change.kept)
+    asked = {call.id for call in previous.reply.tool_calls} if previous.reply else set()
+    if any(stands_for(m, previous.reply) or any(r.call_id in asked for r in m.tool_results) for _, m in rest):
+        return Tie.ANSWERS
+    new = {each.at for each in change.added}
+    if any(at not in new and message.role != "system" for at, message in rest):
+        return Tie.OVERLAPS
+    if change.added and _opening(previous.request) in (None, _opening(request)):
+        interrupted = same_branch and asked and any(message.tool_results for _, message in change.removed)
+        if interrupted or any(announces_summary(message.text) for _, message in change.added):
+            return Tie.REPLACED
+    if same_branch and any(message.role != "system" for message in request[: change.kept]):
+        return Tie.REWOUND
+    return Tie.NONE
+
+
+def _opening(request: Iterable[Message]) -> str | None:
+    """The system prompt's first line, which outlasts what templates add below it."""
+    first = next(iter(request), None)
+    return first.text.lstrip().partition("\n")[0] if first and first.role == "system" else None
