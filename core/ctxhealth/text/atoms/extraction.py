@@ -1,0 +1,117 @@
+"""Finding the atoms of a text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
+
+from ctxhealth.text.atoms import clauses, cues
+from ctxhealth.text.atoms.kinds import Kind, Verdict, classify, is_imperative, plain
+from ctxhealth.text.atoms.splitting import units
+
+# Nobody speaks a longer sentence; a longer line is data. The bound also keeps the cost of a text linear.
+LONGEST_SENTENCE = 800
+
+_TRIMMED = " \t\r\n.,;:!*"
+
+
+@dataclass(frozen=True, slots=True)
+class Atom:
+    """One thing that was said. `text` stands alone, so it may repeat words from outside `start:end`."""
+
+    kind: Kind
+    text: str
+    start: int
+    end: int
+    negated: bool = False
+
+
+def extract_atoms(text: str) -> list[Atom]:
+    """The rules, decisions, tasks, questions and facts of `text`, in order. Code, logs and quotations give none."""
+    atoms: list[Atom] = []
+    known: dict[tuple[str, str], list[Atom]] = {}
+    for unit in units(text):
+        sentence = text[unit.start : unit.end]
+        if unit.is_quoted or len(sentence) > LONGEST_SENTENCE or (unit.is_heading and _only_leads_in(sentence)):
+            continue
+        if " " not in sentence and not unit.lead_in:
+            continue
+        if (unit.lead_in, sentence) not in known:
+            known[unit.lead_in, sentence] = list(_atoms(sentence, unit.lead_in))
+        for atom in known[unit.lead_in, sentence]:
+            atoms.append(Atom(atom.kind, atom.text, unit.start + atom.start, unit.start + atom.end, atom.negated))
+    return atoms
+
+
+def joined(lead_in: str, item: str) -> str:
+    """A list item as a sentence of its own: "Never" and "Push to main" give "Never push to main"."""
+    if not lead_in or cues.PROHIBITION.match(plain(item[:40])):
+        return item
+    if cues.BANNING_LEAD_IN.match(lead_in):
+        head = "Do not" if is_imperative(plain(item[:80])) else "Avoid"
+    elif governing := cues.GOVERNING_LEAD_IN.match(lead_in):
+        head = lead_in[: governing.start("filler")] if governing["filler"] else lead_in
+        head = head.removesuffix(" do") if is_imperative(plain(item[:80])) else head
+    else:
+        return f"{lead_in}: {item}" if _label_kind(lead_in) else item
+    return f"{head} {item[0].lower() + item[1:] if is_imperative(plain(item[:80])) else item}"
+
+
+def _only_leads_in(line: str) -> bool:
+    heading = line.strip("#*_: \t")
+    return line[0] == "#" or joined(heading, "x") != "x" or heading.lower().endswith(("following", "rules"))
+
+
+def _label_kind(label: str) -> Kind | None:
+    return next((cast("Kind", kind) for kind, cue in cues.LABEL_KINDS.items() if cue.match(label)), None)
+
+
+def _atoms(item: str, lead_in: str) -> Iterator[Atom]:
+    if cues.NOT_PROSE.search(item):
+        return
+    sentence = joined(lead_in, item)
+    added = len(sentence) - len(item)
+    # A quotation keeps its place in the text of an atom, but its words are not the speaker's.
+    masked = cues.QUOTATION.pattern.sub(lambda quoted: "Q" * len(quoted[0]), sentence)
+    start, labelled = _after_label(masked)
+    for first, last in clauses.split(masked, start, len(masked)):
+        first, last = _trim(masked, first, last)
+        verdict = _with_label(classify(masked[first:last]), labelled, masked[first:last])
+        labelled = None
+        if verdict is None or first >= last:
+            continue
+        clause = " ".join(sentence[first:last].replace("**", "").split())
+        is_prohibition = verdict.kind == "constraint" and verdict.negated
+        for part in clauses.distribute(clause) if is_prohibition else [clause]:
+            yield Atom(verdict.kind, part, max(first - added, 0), max(last - added, 1), verdict.negated)
+
+
+def _after_label(sentence: str) -> tuple[int, Kind | None]:
+    opener = cues.OPENER.match(sentence)
+    label = cues.LABEL.pattern.match(sentence, opener.end() if opener else 0)
+    if not label:
+        return 0, None
+    kind = _label_kind(label[1])
+    # "Budget: $500" means nothing without its label.
+    if kind and label[1].lower().endswith(("budget", "deadline", "limit", "allergy", "allergies")):
+        return 0, kind
+    return (label.end(), kind) if kind or cues.NEUTRAL_LABEL.match(label[1]) else (0, None)
+
+
+def _with_label(verdict: Verdict | None, labelled: Kind | None, clause: str) -> Verdict | None:
+    if labelled is None or plain(clause) in ("", "none", "n/a"):
+        return verdict
+    if verdict and verdict.kind == "constraint" and verdict.negated and labelled != "decision":
+        return verdict
+    return Verdict(labelled, verdict.negated if verdict else bool(cues.NEGATION.search(plain(clause))))
+
+
+def _trim(sentence: str, start: int, end: int) -> tuple[int, int]:
+    while start < end and sentence[start] in _TRIMMED + "(":
+        start += 1
+    if opener := cues.OPENER.pattern.match(sentence, start, end):
+        start = opener.end()
+    while start < end and (
+        sentence[end - 1] in _TRIMMED or (sentence[end - 1] == ")" and "(" not in sentence[start:end])
+    ):
+        end -= 1
+    return start, end
