@@ -23,8 +23,8 @@ _OWN_VERB = re.compile(
 )
 _EMBEDDING = re.compile(r"\b(?:if|when|whenever|unless|until|whether|sure|ensure)\b")
 _NEGATIVE_HEAD = re.compile(
-    r"\b(?:(?:do|must|should|may|can|shall|are|is|rather|prefer|sure|try|careful) ?n[o'\u2019]?t|can['\u2019]t|never|avoid"
-    r"|refrain from|allergic to|^no|^nothing)\b(?: (?:ever|want(?: you)? to|allowed to|to|be)\b)*+ ",
+    r"\b(?:(?:do|must|should|may|can|shall|are|is|rather|prefer|sure|try|careful) ?n[o'\u2019]?t|can['\u2019]t"
+    r"|never|avoid|refrain from|allergic to|^no|^nothing)\b(?: (?:ever|want(?: you)? to|allowed to|to|be)\b)*+ ",
     re.I,
 )
 _LIST_JOINT = re.compile(r",? (?:or|nor|and) |, ", re.I)

@@ -116,7 +116,7 @@ OBLIGATION = Cue(
 SURMISE = Cue(
     r"\b(?:must|should|shall|may)(?: not)? (?:have (?:\w+ed|been|\w+en|left|got|lost|made|put|done|gone|sent|known)"
     r"|be (?:able|fine|ok|okay|enough|all|it|good|easy|wrong|a (?:bug|mistake|way|typo)|some|why|there|nice|aware)"
-    r"|(?:already|probably|now)|do (?:it|the trick)|(?:work|help|suffice|matter|know|fix it|cover it|take long)$)\b",
+    r"|(?:already|probably|now)|do (?:it|the trick)|(?:work|help|suffice|matter|know|fix it|take long)$)\b",
     r"^(?:that|this|there) (?:should|must|may)\b(?! (?:never|always|only|stay|remain|be no|not be \w+ed))",
     r"\b(?:do|does|did|will|would|should) not (?:have|need) to\b|\bno longer\b|\bneed not\b",
     r"\b(?:but|yet) (?:it|instead|currently|now|returns?|gets?|i get)\b|\bi (?:think|guess|believe|thought|suppose)\b",
@@ -127,7 +127,8 @@ INABILITY = Cue(r"\b(?:can not|will not)\b")
 FORBIDDING_INABILITY = Cue(
     r"^you can not (?!be serious|imagine|believe|see|miss|tell\b(?! any))",
     r"\bcan not (?:afford|exceed|go (?:over|above|beyond|past|below|under|out|live)|cost|spend|eat|drink|tolerate|stand"
-    r"|risk|accept|have|pay (?:more|over)|(?:do|make) (?:\w+days?|mornings|evenings|weekends|anything)|slip|lose"
+    r"|risk|accept|have|pay (?:more|over)"
+    r"|(?:do|make) (?:\w+days?|mornings|evenings|weekends|anything)|slip|lose"
     r"|be (?:more|less|longer|later|earlier|over|under|above|changed|moved|touched|modified|shared|removed|deleted"
     r"|edited|altered|used|added|combined|exceeded))\b",
     r"^we can not (?!find|see|get|figure|reproduce|seem|tell|log|access|connect|reach|wait|thank|remember|open|load)",
@@ -181,7 +182,7 @@ STATED_LIMIT = Cue(
     rf"(?: is| of|:| is capped at)? (?:only |strictly |just )?{_AMOUNT}",
     rf"\b(?:deadline is|is due(?: by| on)?|no (?:later|earlier) than) (?:on )?{_DATE}",
     rf"\b(?:no (?:more|less|fewer|longer) than|capped at|limited to|^at (?:most|least)) {_AMOUNT}",
-    r"\d[\w ]{0,20},? (?:max|maximum|tops|at (?:the )?most|or less|or fewer|is (?:my|our|the) (?:\w+ )?(?:limit|max))\b",
+    r"\d[\w ]{0,20},? (?:max|maximum|tops|at (?:the )?most|or less|or fewer|is (?:my|our|the) (?:\w+ )?limit)\b",
     r"\bat the (?:latest|earliest)\b|\b(?:i|we) (?:only )?have (?:only )?(?:an? )?\S+ (?:to spend|budget)\b",
 )
 PAST = Cue(r"\b(?:was|were|had|did|took|used to|yesterday|ago|last (?:week|month|year|night|time))\b")

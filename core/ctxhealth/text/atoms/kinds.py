@@ -13,8 +13,16 @@ _CONTRACTION = re.compile(
 _SPELT_OUT = {
     **dict.fromkeys(("can't", "cant", "cannot"), "can not"),
     **{f"{verb}nt": f"{verb} not" for verb in ("do", "does", "should", "must")},
-    "won't": "will not", "let's": "let us", "it's": "it is", "that's": "that is", "n't": " not",
-    "'d": " would", "'ll": " will", "'m": " am", "'re": " are", "'ve": " have",
+    "won't": "will not",
+    "let's": "let us",
+    "it's": "it is",
+    "that's": "that is",
+    "n't": " not",
+    "'d": " would",
+    "'ll": " will",
+    "'m": " am",
+    "'re": " are",
+    "'ve": " have",
 }
 _NOT_A_BARE_VERB = ("ing", "ed", "ly", "s")
 

@@ -75,10 +75,13 @@ IRREGULAR_FORMS = dict(
         paid:pay bought:buy sold:sell gave:give given:give took:take taken:take went:go gone:go goes:go got:get
         gotten:get chose:choose chosen:choose built:build broke:break broken:break held:hold shown:show stuck:stick
         forbade:forbid forbidden:forbid forgot:forget forgotten:forget hidden:hide flew:fly flown:fly ate:eat eaten:eat
-        spoke:speak spoken:speak thrown:throw brought:bring found:find done:do overwritten:overwrite woken:wake
+        spoke:speak spoken:speak thrown:throw brought:bring found:find overwritten:overwrite woken:wake
         rewritten:rewrite children:child people:person sought:seek driven:drive began:begin drawn:draw frozen:freeze"""
     )
 )
+
+# The stemmer would confuse each of these with an unrelated word: "production" with "product".
+UNSTEMMED = _words("production settings information personal tops author internal university organic animal")
 
 _SMALL_NUMBERS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen"""

@@ -16,6 +16,7 @@ _NEGATORS = frozenset({Mark.NOT, Mark.NO, Mark.BAN})
 _FORCES = frozenset({Mark.MUST, Mark.NEED, Mark.ONLY, Mark.MAX, Mark.MIN, Mark.BAN})
 _OPENERS = _NEGATORS | {Mark.MUST, Mark.NEED, Mark.ONLY, Mark.MAY, Mark.WAIVE, Mark.MAX, Mark.MIN}
 _PAST = frozenset({"did", "was", "were", "has", "have", "had", "could"})
+_ANAPHORS = frozenset({"it", "them", "they", "those", "there"})
 _FILLERS = frozenset({"and", "also", "that", "to", "just", ","})
 
 
@@ -43,6 +44,7 @@ class Meaning:
 def read(sentence: str) -> Meaning:
     meaning = Meaning()
     has_force = False
+    antecedents: list[str] = []
     for clause in _clauses(tokenize(sentence)):
         keys = {token.key for token in clause}
         # "The user wants the tests run, and the log attached": the first verb governs what follows.
@@ -50,6 +52,10 @@ def read(sentence: str) -> Meaning:
         is_permission = Mark.MAY in keys and not keys & (_NEGATORS | {Mark.ONLY, Mark.LESS, Mark.MAX})
         previous = ""
         for token, stance in zip(clause, _stances(clause, keys), strict=True):
+            if token.word in _ANAPHORS:
+                for key in antecedents:
+                    meaning.stances[key] |= stance
+                antecedents = []
             if isinstance(token.key, Mark):
                 meaning.marks.add(token.key)
             elif token.key:
@@ -63,6 +69,8 @@ def read(sentence: str) -> Meaning:
                 if token.word in lexicon.VERBS and previous not in lexicon.DETERMINERS:
                     meaning.actions.add(token.key)
             previous = token.word
+        # "The cache is shared; never clear it". What already stands under a ban is not what "it" brings back.
+        antecedents = [] if keys & _NEGATORS else [key for key in keys if key in meaning.stances]
     return meaning
 
 

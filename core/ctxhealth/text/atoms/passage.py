@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 from ctxhealth.text.atoms import matching
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, extract_atoms, joined
@@ -67,7 +67,7 @@ class Passage:
     def _flat(self) -> tuple[str, list[int]]:
         """The text without case or layout, and the place in it at which each sentence starts."""
         cuts = [0, *(unit.start for unit in self._units[1:]), len(self._text)]
-        pieces = [_flatten(self._text[start:end] + "|")[:-1] for start, end in zip(cuts, cuts[1:], strict=False)]
+        pieces = [_flatten(self._text[start:end] + "|")[:-1] for start, end in pairwise(cuts)]
         return "".join(pieces), [0, *accumulate(map(len, pieces[:-1]))]
 
     @cached_property
@@ -145,7 +145,7 @@ class Passage:
         if number + 1 < len(self._units):
             following = self._sentence(number + 1)
             if len(following) <= LONGEST_SENTENCE and _REFERS_BACK.search(following):
-                yield f"{sentence}\n{following}"
+                yield f"{sentence}; {following}"
 
     def _excerpts(self, sentence: str, rule: Meaning) -> Iterator[str]:
         """Overlapping stretches of a run-on line that hold the rarest-looking word of the rule."""

@@ -165,7 +165,8 @@ MARKERS = {
     "MAY": "may, can, allow, permit, free to, fine, ok to, okay to, is ok, is okay, acceptable, welcome to, go ahead",
     "WAIVE": """no need, not need to, need not, not have to, not require, not necessary, not needed, unnecessary,
         optional, not mind, not care, not matter, no longer need, no longer require, no longer have to, no longer has
-        to, no longer apply, not worry, no restriction, no limit, no preference, no objection, lifted, waive, fair game""",
+        to, no longer apply, not worry, no restriction, no limit, no preference, no objection, lifted, waive,
+        fair game""",
     "ONLY": "only, exclusively, solely, nothing but, restrict to, limited to",
     "EXCEPT": "except, other than, apart from, anything but, besides, aside from",
     "RATHER": "instead of, rather than, as opposed to, in place of",
@@ -182,7 +183,7 @@ MARKERS = {
     "MAX": """at most, at the most, max, maximum, cap, limit, ceiling, tops, up to, or less, or fewer, or under, or
         below, or earlier, deadline, due, at the latest, ≤""",
     "MAX cost": "budget",
-    "MIN": "at least, minimum, or more, or higher, or above, or later, or better, or newer, at the earliest, floor of, ≥",
+    "MIN": "at least, minimum, or more, or higher, or above, or later, or better, or newer, at the earliest, ≥",
     "BY": "by",
     "BREAK": "; , but, however, whereas, while, so, because, since, although, though, (, ), —, then, which",
 }

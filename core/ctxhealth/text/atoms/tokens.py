@@ -171,7 +171,7 @@ def _join_number(previous_word: str, previous: str, word: str) -> str:
 
 
 def _stem(word: str) -> str:
-    if word in lexicon.FUNCTION_WORDS or not word.isalpha():
+    if word in lexicon.FUNCTION_WORDS or word in lexicon.UNSTEMMED or not word.isalpha():
         return word
     if word in lexicon.NUMBER_WORDS:
         return str(lexicon.NUMBER_WORDS[word])
