@@ -1,0 +1,59 @@
+"""Tool definitions, in any provider's shape or MCP's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ctxhealth.formats.places import each, expected
+from ctxhealth.formats.plain import fields_of, plain, tag
+from ctxhealth.formats.provider import ProviderFormat
+from ctxhealth.formats.residue import Json
+from ctxhealth.model.format import Format
+from ctxhealth.model.step import Tool
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+def read_tools(tools: object) -> tuple[Tool, ...] | None:
+    """None means that the tools are unknown, and an empty tuple that there are none."""
+    if tools is None:
+        return None
+    tools = fields_of(tools).get("tools", tools)  # As an MCP server lists them.
+    if not isinstance(tools, Iterable) or isinstance(tools, str | bytes | Mapping):
+        raise expected("a list of tools", tools, "tools")
+    return tuple(each("tools", _read_tool, tools))
+
+
+def write_tool(tool: Tool, format: Format) -> Any:
+    """The definition as it was given, or the format's own for a tool that was made by hand."""
+    return plain(tool.raw) if tool.raw else _function(tool, format)
+
+
+def port_tools(tools: Iterable[Tool], format: Format) -> list[Json]:
+    """The function tools in another format's shape. Built-in tools belong to one provider, and are left out."""
+    return [
+        _function(tool, format) for tool in tools if tool.parameters is not None or tag(tool.raw) in ("", "function")
+    ]
+
+
+def _function(tool: Tool, format: Format) -> Json:
+    writer = format if isinstance(format, ProviderFormat) else ProviderFormat()
+    return writer.encode_tool(tool, plain(tool.parameters or {"type": "object", "properties": {}}))
+
+
+def _read_tool(given: object) -> Tool:
+    if isinstance(given, Tool):
+        return given
+    raw = plain(given)
+    if not isinstance(raw, dict):
+        raise expected("a tool definition", given)
+    inner = raw.get(tag(raw) or "function")
+    definition = inner if isinstance(inner, dict) and "name" not in raw else raw
+    # A built-in tool often has only a type.
+    built_in = tag(raw) if tag(raw) not in ("function", "custom") else ""
+    name = tag(definition, "name") or tag(raw, "server_label") or built_in
+    if not name:
+        raise expected("the tool's name", definition.get("name"), "name")
+    schema = next((definition[key] for key in _SCHEMA_KEYS if isinstance(definition.get(key), dict)), None)
+    return Tool(name, tag(definition, "description"), schema, raw)
