@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxhealth.formats.decoding import decode, decode_prompt, join, prompt_key, turns
 from ctxhealth.formats.detection import claimant, detect_format, find_format, implied
-from ctxhealth.formats.envelope import HELD_BY_SERVER, Shape, unwrap
+from ctxhealth.formats.envelope import Shape, held_by_server, unwrap
 from ctxhealth.formats.places import at, each
 from ctxhealth.formats.plain import plain, tag
 from ctxhealth.formats.provider import ProviderFormat
@@ -80,7 +80,7 @@ def assemble(
         tools,
         model,
         {key: at(key, plain, value) for key, value in rest.items() if key not in used},
-        any(rest.get(key) for key in HELD_BY_SERVER),
+        held_by_server(rest),
         shape=shape,
     )
 

@@ -10,7 +10,6 @@ from ctxhealth.formats.places import expected
 from ctxhealth.formats.plain import fields_of
 from ctxhealth.model.errors import InputError
 
-HELD_BY_SERVER = ("previous_response_id", "conversation", "thread")
 # What the providers' SDKs pass for an argument that was left out.
 _LEFT_OUT = ("NotGiven", "Omit")
 
@@ -44,6 +43,13 @@ def unwrap(data: object) -> tuple[list[Any], dict[str, Any], Shape]:
     if not _is_list(items):
         raise expected("a list of messages", items, key)
     return list(items), rest, Shape(key, "list", tools_key)
+
+
+def held_by_server(rest: Mapping[str, Any]) -> bool:
+    """Whether the body continues a history that the provider keeps. A request that starts a thread is whole."""
+    thread = rest.get("thread")
+    continues = thread and fields_of(thread).get("type") != "create"
+    return bool(continues or rest.get("previous_response_id") or rest.get("conversation"))
 
 
 def _is_list(value: object) -> TypeGuard[Sequence[Any]]:

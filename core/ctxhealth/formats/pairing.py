@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxhealth.formats.detection import find_format
+from ctxhealth.formats.plain import tag
 from ctxhealth.formats.porting import answered
 from ctxhealth.model.message import Message
-from ctxhealth.model.parts import ToolCall, ToolResult
+from ctxhealth.model.parts import Opaque, Part, ToolCall, ToolResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,7 @@ class Pairing:
             self._waiting, self._asked_at = list(message.tool_calls), index
             # Responses alone lets other input come between a call and its output.
             self._patient = message.format == "openai-responses"
-            self._unseen_calls = False
+            self._unseen_calls = any(map(_is_reference, message.parts))
             self._answered.clear()
         elif message.role != "tool" and not self._patient:
             faults += self.close()
@@ -78,6 +79,11 @@ class Pairing:
         else:
             return PairFault("orphan_result", call_id, index)
         return None
+
+
+def _is_reference(part: Part) -> bool:
+    """A Responses item that the server holds, which may well be a call."""
+    return isinstance(part, Opaque) and "$item" in part.extra and tag(part.data) in ("item_reference", "")
 
 
 def pair_faults(messages: Iterable[Message], *, partial: bool = False, final: bool = False) -> list[PairFault]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -16,6 +16,8 @@ from ctxhealth.model.format import Format
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text
 from ctxhealth.model.step import Usage
+
+_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,27 +57,32 @@ def read_usage(usage: object) -> Usage:
     """Reads OpenAI's, Anthropic's and LangChain's counts. Anthropic alone leaves the cache out of its input count."""
     counts = fields_of(plain(usage))
     sent = _count(counts, "prompt_tokens", "input_tokens")
-    read, written = _count(counts, "cache_read_input_tokens"), _count(counts, "cache_creation_input_tokens")
     # Gateways copy Anthropic's keys beside a `prompt_tokens` that includes them already.
     if sent is not None and "prompt_tokens" not in counts:
-        sent += (read or 0) + (written or 0)
-    keys = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
-    details = {**counts, **next((fields_of(counts[key]) for key in keys if counts.get(key)), {})}
+        sent += _total(counts, "cache_read_input_tokens", "cache_creation_input_tokens") or 0
+    details = next((fields_of(counts[key]) for key in _DETAILS if counts.get(key)), {})
+    # LangChain puts the service tier before these names, and splits cache writes by their lifetime.
+    read = _total(details, "cached_tokens", "cache_read")
+    written = _total(details, "cache_write_tokens", "cache_creation")
+    written = _total(details, "5m_input_tokens", "1h_input_tokens") or written
     return Usage(
         input_tokens=sent,
-        cached_tokens=_count(
-            details, "cached_tokens", "cache_read", "cache_read_input_tokens", "prompt_cache_hit_tokens"
-        ),
-        cache_write_tokens=_count(details, "cache_write_tokens", "cache_creation", "cache_creation_input_tokens"),
+        cached_tokens=_count(counts, "cache_read_input_tokens", "prompt_cache_hit_tokens") if read is None else read,
+        cache_write_tokens=_count(counts, "cache_creation_input_tokens") if written is None else written,
         output_tokens=_count(counts, "completion_tokens", "output_tokens"),
     )
+
+
+def _total(counts: Mapping[str, Any], *endings: str) -> int | None:
+    found = [count for key in counts if key.endswith(endings) and (count := _count(counts, key)) is not None]
+    return sum(found) if found else None
 
 
 def _count(counts: Mapping[str, Any], *keys: str) -> int | None:
     return next((value for key in keys if type(value := counts.get(key)) is int and value >= 0), None)
 
 
-def _format_of(items: Any, name: str | None) -> Format:
+def _format_of(items: Sequence[object], name: str | None) -> Format:
     return claimant(items) or find_format(name or "openai-chat")
 
 
