@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from ctxhealth.text.atoms import clauses, cues
+from ctxhealth.text.atoms.distribution import distribute, resolve
 from ctxhealth.text.atoms.kinds import Kind, Verdict, classify, is_imperative, plain
 from ctxhealth.text.atoms.splitting import units
+from ctxhealth.text.atoms.tokens import Mark, tokenize
 
 # Nobody speaks a longer sentence; a longer line is data. The bound also keeps the cost of a text linear.
 LONGEST_SENTENCE = 800
@@ -28,23 +30,25 @@ class Atom:
 def extract_atoms(text: str) -> list[Atom]:
     """The rules, decisions, tasks, questions and facts of `text`, in order. Code, logs and quotations give none."""
     atoms: list[Atom] = []
-    known: dict[tuple[str, str], list[Atom]] = {}
+    known: dict[tuple[str, str, str], list[Atom]] = {}
+    sentence = ""
     for unit in units(text):
-        sentence = text[unit.start : unit.end]
+        previous, sentence = sentence, text[unit.start : unit.end]
         if unit.is_quoted or len(sentence) > LONGEST_SENTENCE or (unit.is_heading and _only_leads_in(sentence)):
             continue
         if " " not in sentence and not unit.lead_in:
             continue
-        if (unit.lead_in, sentence) not in known:
-            known[unit.lead_in, sentence] = list(_atoms(sentence, unit.lead_in))
-        for atom in known[unit.lead_in, sentence]:
+        key = (sentence, unit.lead_in, previous if " it" in sentence or " them" in sentence else "")
+        if key not in known:
+            known[key] = list(_atoms(*key))
+        for atom in known[key]:
             atoms.append(Atom(atom.kind, atom.text, unit.start + atom.start, unit.start + atom.end, atom.negated))
     return atoms
 
 
 def joined(lead_in: str, item: str) -> str:
     """A list item as a sentence of its own: "Never" and "Push to main" give "Never push to main"."""
-    if not lead_in or cues.PROHIBITION.match(plain(item[:40])):
+    if not lead_in or plain(item[:40]).startswith(("do not ", "never ", "no ", "avoid ")):
         return item
     if cues.BANNING_LEAD_IN.match(lead_in):
         head = "Do not" if is_imperative(plain(item[:80])) else "Avoid"
@@ -65,7 +69,7 @@ def _label_kind(label: str) -> Kind | None:
     return next((cast("Kind", kind) for kind, cue in cues.LABEL_KINDS.items() if cue.match(label)), None)
 
 
-def _atoms(item: str, lead_in: str) -> Iterator[Atom]:
+def _atoms(item: str, lead_in: str, previous: str) -> Iterator[Atom]:
     if cues.NOT_PROSE.search(item):
         return
     sentence = joined(lead_in, item)
@@ -73,16 +77,27 @@ def _atoms(item: str, lead_in: str) -> Iterator[Atom]:
     # A quotation keeps its place in the text of an atom, but its words are not the speaker's.
     masked = cues.QUOTATION.pattern.sub(lambda quoted: "Q" * len(quoted[0]), sentence)
     start, labelled = _after_label(masked)
+    previous_start = None
     for first, last in clauses.split(masked, start, len(masked)):
         first, last = _trim(masked, first, last)
         verdict = _with_label(classify(masked[first:last]), labelled, masked[first:last])
         labelled = None
-        if verdict is None or first >= last:
-            continue
         clause = " ".join(sentence[first:last].replace("**", "").split())
-        is_prohibition = verdict.kind == "constraint" and verdict.negated
-        for part in clauses.distribute(clause) if is_prohibition else [clause]:
-            yield Atom(verdict.kind, part, max(first - added, 0), max(last - added, 1), verdict.negated)
+        if verdict and last > added:
+            parts = [clause]
+            if verdict.kind == "constraint":
+                parts = distribute(resolve(clause, previous.rstrip(_TRIMMED))) if verdict.negated else parts
+                if not _names_something(parts[0]):
+                    # "She hates purple, so avoid it" needs both halves.
+                    parts = [] if previous_start is None else [sentence[previous_start:last]]
+            for part in parts:
+                yield Atom(verdict.kind, part, max(first - added, 0), last - added, verdict.negated)
+        previous, previous_start = clause, None if verdict and verdict.kind == "constraint" else first
+
+
+def _names_something(clause: str) -> bool:
+    """Nobody can tell later whether "don't do that" or "make sure of it" has been kept."""
+    return any(token.key and not isinstance(token.key, Mark) for token in tokenize(clause))
 
 
 def _after_label(sentence: str) -> tuple[int, Kind | None]:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from ctxhealth.text.atoms import cues, lexicon
+from ctxhealth.text.atoms import cues, lexicon, rule_cues
 
 Kind = Literal["constraint", "decision", "task", "question", "fact"]
 
@@ -24,6 +24,13 @@ _SPELT_OUT = {
     "'re": " are",
     "'ve": " have",
 }
+_MAIN_CLAUSE = re.compile(
+    r",? (?:then )?(?=please |always |never |make sure |you (?:must|should) |(?<!i )(?<!you )(?<!we )(?<!they )do not )"
+)
+_STANDING_OPENER = re.compile(
+    r"(?:from now on|going forward|from here on|in (?:the )?future|by default|at all times),? "
+)
+_COMPLAINT = re.compile(r"keep (?:getting|seeing|hitting|having|running into)")
 _NOT_A_BARE_VERB = ("ing", "ed", "ly", "s")
 
 
@@ -53,20 +60,24 @@ def is_imperative(text: str) -> bool:
         return True
     is_unknown = first.isalpha() and first not in lexicon.FUNCTION_WORDS and not first.endswith(_NOT_A_BARE_VERB)
     has_object = second in ("the", "all", "every", "each", "any", "my", "our", "everything")
-    return is_unknown and has_object and first not in lexicon.IRREGULAR_FORMS and not cues.DESCRIBES.search(text)
+    return is_unknown and has_object and first not in lexicon.IRREGULAR_FORMS and not rule_cues.DESCRIBES.search(text)
 
 
 def classify(clause: str) -> Verdict | None:
     text = plain(clause)
     request = _without_politeness(text)
     is_request = request != text
+    if is_request and request.startswith("did not "):
+        request = f"do{request[3:]}"  # "I would appreciate it if you did not"
     is_question = text.endswith("?") or bool(cues.QUESTION.match(text))
     request = request.rstrip("? ").removesuffix("please").rstrip(", ")
-    if cues.SMALL_TALK.match(request) and not cues.STATED_LIMIT.search(request):
+    if cues.SMALL_TALK.match(request) and not rule_cues.STATED_LIMIT.search(request):
         return None
     if is_question and not is_request:
         return Verdict("question") if " " in text else None
     verdict = _directive(request)
+    if verdict == Verdict("constraint") and rule_cues.CODE_SUBJECT.search(clause):
+        return Verdict("task")
     if verdict is None and cues.CONDITION.match(request):
         verdict = _conditional(request)
     if verdict is None and is_request and " " in request and not text.startswith(("just", "also")):
@@ -79,67 +90,95 @@ def classify(clause: str) -> Verdict | None:
 def _without_politeness(text: str) -> str:
     while polite := cues.POLITE_REQUEST.match(text):
         text = text[polite.end() :]
+    if text.startswith("let us ") and not cues.DECISION.match(text) and not cues.SMALL_TALK.match(text):
+        return text.removeprefix("let us ")
     return text
 
 
 def _conditional(text: str) -> Verdict | None:
     """An order under a condition stands for as long as the condition can arise, which makes it a rule."""
-    condition, _, rest = text.partition(", ")
-    verdict = _directive(_without_politeness(rest.removeprefix("then ")))
+    comma = _MAIN_CLAUSE.search(text)
+    condition, rest = (text[: comma.start()], text[comma.end() :]) if comma else text.partition(", ")[::2]
+    rest = _without_politeness(rest.removeprefix("then "))
+    verdict = Verdict("task") if rest in lexicon.VERBS else _directive(rest)
     if verdict is None or cues.SMALL_TALK.match(rest):
         return None
-    is_courtesy = condition.startswith(("if possible", "if you can", "if you could", "if so", "in that", "for ", "in "))
+    is_courtesy = condition.startswith(
+        (
+            "if possible",
+            "if you can",
+            "if you could",
+            "if so",
+            "if that",
+            "if it is",
+            "after ",
+            "once ",
+            "for ",
+            "in ",
+            "on ",
+        )
+    )
     if verdict.kind == "task" and not is_courtesy and not cues.WISH.match(rest):
         return Verdict("constraint")
     return verdict
 
 
 def _directive(text: str) -> Verdict | None:
-    if standing := cues.STANDING.match(text):
-        verdict = (
-            _directive(_without_politeness(text[standing.end() :].lstrip(", "))) if "time" not in standing[0] else None
-        )
-        if verdict:
-            return Verdict("constraint", verdict.negated)
-    if cues.REPORTED.search(text):
+    if standing := _STANDING_OPENER.match(text):
+        verdict = _directive(_without_politeness(text[standing.end() :]))
+        return Verdict("constraint", verdict.negated) if verdict else None
+    if cues.REPORTED.search(text) or rule_cues.HEARSAY.match(text):
         return None
-    if cues.INSISTENCE.match(text) and not (text.startswith("only") and _only_describes(text)):
+    if rule_cues.INSISTENCE.match(text) and not (text.startswith("only") and _only_describes(text)):
         return Verdict("constraint", _is_negated(text))
-    if cues.PROHIBITION.match(text):
+    if rule_cues.PROHIBITION.match(text):
         return Verdict("constraint", True)
     if cues.DECISION.search(text):
         return Verdict("decision", _is_negated(text))
-    if cues.CONDITION.match(text) and ", " in text:
+    if text.startswith(("if ", "even if ")) or (cues.CONDITION.match(text) and ", " in text):
         return None
-    if cues.BANNED_STATE.search(text) or cues.FORBIDDING_INABILITY.search(text):
+    return _statement(text) or _request(text)
+
+
+def _statement(text: str) -> Verdict | None:
+    """A rule in the form of a statement about how things are or have to be."""
+    if rule_cues.BANNED_STATE.search(text) or rule_cues.FORBIDDING_INABILITY.search(text):
         return Verdict("constraint", True)
-    if _obliges(text) or cues.REQUIRED_STATE.search(text):
+    is_limit = rule_cues.STATED_LIMIT.search(text) and not rule_cues.PAST.search(text)
+    if is_limit or _obliges(text) or rule_cues.REQUIRED_STATE.search(text):
         return Verdict("constraint", _is_negated(text))
-    if cues.STATED_LIMIT.search(text) and not cues.PAST.search(text):
-        return Verdict("constraint", _is_negated(text))
-    if cues.NO_SUCH.match(text):
-        is_gated = any(word in text for word in (" without ", " unless ", " until "))
-        return (
-            Verdict("constraint", True)
-            if (is_gated and not cues.PAST.search(text)) or not cues.DESCRIBES.search(text)
-            else None
+    if rule_cues.NO_SUCH.match(text):
+        is_gated = any(word in text for word in (" without ", " unless ", " until ")) and not rule_cues.PAST.search(
+            text
         )
-    if is_imperative(text) and " " in text:
-        is_rule = cues.MANNER.match(text) or cues.RESTRICTION.search(text) or cues.STANDING.search(text)
-        return Verdict("constraint" if is_rule or cues.LIMIT.search(text) else "task")
-    if cues.WISH.match(text):
-        return Verdict("constraint" if cues.LIMIT.search(text) or " only" in text else "task")
-    if text.endswith(" only") and not cues.DESCRIBES.search(text):
+        if is_gated or not rule_cues.DESCRIBES.search(text):
+            return Verdict("constraint", True)
+    if text.endswith(" only") and not rule_cues.DESCRIBES.search(text):
         return Verdict("constraint")
     return None
 
 
+def _request(text: str) -> Verdict | None:
+    """A request is a task, unless it says how, when or within what bounds."""
+    if is_imperative(text) and " " in text and not _COMPLAINT.match(text):
+        if rule_cues.ENQUIRY.match(text) and not text.startswith(("ask", "stop", "warn")):
+            return Verdict("task")
+        qualifiers = (rule_cues.RESTRICTION, cues.STANDING, rule_cues.LIMIT)
+        is_rule = rule_cues.MANNER.match(text) or any(cue.search(text) for cue in qualifiers)
+        return Verdict("constraint" if is_rule else "task")
+    if cues.WISH.match(text):
+        return Verdict("constraint" if rule_cues.LIMIT.search(text) else "task")
+    return None
+
+
 def _only_describes(text: str) -> bool:
-    return not is_imperative(text.removeprefix("only ")) and bool(cues.DESCRIBES.search(text) or text.endswith("s"))
+    return not is_imperative(text.removeprefix("only ")) and bool(
+        rule_cues.DESCRIBES.search(text) or text.endswith("s")
+    )
 
 
 def _obliges(text: str) -> bool:
-    if not cues.OBLIGATION.search(text) or cues.SURMISE.search(text):
+    if not rule_cues.OBLIGATION.search(text) or rule_cues.SURMISE.search(text) or rule_cues.EXPECTATION.search(text):
         return False
     # "I need to change my flight" is the task itself, and "we must never lose an order" is a rule.
     if cues.WISH.match(text):

@@ -98,12 +98,18 @@ DATE_WORDS = _words(
     september october november december tomorrow tonight noon midnight"""
 )
 
-# Words that a paraphrase drops or swaps freely, so that they are weak evidence either way.
-LIGHT_WORDS = _words(
-    """user assistant agent use keep make go get put give take thing stuff stay remain stick try come bring work
-    say tell mention note state set add include contain involve run write provide offer pick choose select book
-    perform apply follow have time way kind sort type part point case circumstance directly new existing current
-    whole entire total overall single real actual right good fine sure able like look see know think mean need file
-    folder directory table branch code data item option level unit format style form reply anymore today extra
-    recommend suggest order serve eat food meal dish recipe please long seat severe automatically place hold"""
+# Words that a paraphrase drops or adds freely, so that they are weak evidence either way.
+EMPTY_WORDS = _words(
+    """user assistant agent use keep make go get put give take thing stuff stay remain stick try come bring work note
+    state set add include introduce contain involve run write provide offer choose book perform apply follow have time
+    way kind sort type part point circumstance directly new additional existing current whole entire total overall
+    single real actual right good able like look see know think mean reply anymore today extra recommend suggest
+    serve eat long severe automatically place hold happen occur leave appear conversation earlier previously initially
+    originally clear summary key appreciate careful willing comfortable forward matter let end sound fan keen interested bother dare
+        need worry piece bit"""
+)
+# Nouns that usually only name the class of the word before them: "the main branch", "an aisle seat".
+GENERIC_NOUNS = _words(
+    """file folder table branch code data item option level unit format style form food meal dish recipe seat module
+    road route section tone language output text number address account product system service server record content"""
 )

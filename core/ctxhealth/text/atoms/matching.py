@@ -4,44 +4,67 @@ from collections.abc import Iterable
 from functools import cache
 
 from ctxhealth.text.atoms import lexicon, synonyms
-from ctxhealth.text.atoms.meaning import Meaning, Stance
+from ctxhealth.text.atoms.meaning import Meaning
+from ctxhealth.text.atoms.polarity import Stance
 from ctxhealth.text.atoms.tokens import Mark, concept, is_literal, table_rows
 
-# Above two thirds: of three content words none may go, and of four, one.
-KEPT_SHARE = 0.7
-# The same limit on the same number is strong evidence, so fewer of the words around it are needed.
-_KEPT_SHARE_WITH_LIMIT = 0.55
-_LIGHT_WEIGHT = 0.2
+# Where other words stand in the place of the missing ones, the rule may be about something else. Above two thirds:
+# of three content words none may be replaced, and of four, one.
+_KEPT_SHARE = 0.7
+# Where words are only left out, the rule has become shorter or wider, which is what a summary does. Above a half: of
+# two content words neither may go. The same goes for a long rule, and for one whose limit and number were found.
+_KEPT_SHARE_WHEN_SHORTENED = 0.55
+_LONG_RULE_WEIGHT = 6.0
+
+_EMPTY_WEIGHT = 0.2
 _NAME_WEIGHT = 1.5
+# "Branch" adds little to "the main branch", but it is all that "never delete a branch" is about.
+_GENERIC_WEIGHT, _REPLACED_GENERIC_WEIGHT = 0.3, 0.6
 
 LIMITS = Stance.AT_MOST | Stance.AT_LEAST
 
 
-def weight(key: str, meaning: Meaning) -> float:
-    if key in light_keys():
-        return _LIGHT_WEIGHT
-    return _NAME_WEIGHT if key in meaning.names or is_literal(key) else 1.0
-
-
 def keeps(found: Meaning, rule: Meaning, *, as_order: bool) -> bool:
     """Whether `found` says what `rule` says; with `as_order`, telling that it once happened is not enough."""
-    total = kept = 0.0
-    has_force = not as_order
-    has_limit = False
+    scopes = found.groups if len(rule.groups) == 1 else [set(found.stances)]
+    return any(_keeps_within(scope, found, rule, as_order) for scope in scopes)
+
+
+def _keeps_within(scope: set[str], found: Meaning, rule: Meaning, as_order: bool) -> bool:
+    kept: dict[str, str] = {}
     for key, stance in rule.stances.items():
-        share = weight(key, rule)
-        total += share
         other = counterpart(key, rule, found)
-        if other is None:
-            if is_literal(key) or any(rival not in rule.stances for rival in rivals(key) & found.stances.keys()):
+        # One ban on changing the tests and another on sharing the schema do not ban changing the schema.
+        if other is None or (other and stance == Stance.BANNED and other not in scope):
+            if is_literal(key) or any(rival not in rule.stances for rival in rivals(key) & scope):
                 return False
         elif agrees(stance, found.stances.get(other, Stance.BANNED)):
-            kept += share
-            has_force = has_force or other in found.ordered
-            has_limit = has_limit or bool(stance & LIMITS)
-        elif share > _LIGHT_WEIGHT:
+            kept[key] = other
+        elif key not in light_keys():
             return False
-    return has_force and total > 0 and kept / total >= (_KEPT_SHARE_WITH_LIMIT if has_limit else KEPT_SHARE)
+    matched = set(kept.values())
+    if not matched & scope or (as_order and not matched & found.ordered):
+        return False
+    is_reworded = bool(scope - matched - _empty_keys())
+    if is_reworded and as_order and not matched & found.insisted:
+        return False
+    if rule.names - kept.keys() and (found.names & scope) - matched - _empty_keys():
+        return False
+    weights = {key: _weight(key, rule, is_replaced=is_reworded and key not in kept) for key in rule.stances}
+    total = sum(weights.values())
+    is_lenient = not is_reworded or total >= _LONG_RULE_WEIGHT or any(rule.stances[key] & LIMITS for key in kept)
+    return sum(weights[key] for key in kept) / total >= (_KEPT_SHARE_WHEN_SHORTENED if is_lenient else _KEPT_SHARE)
+
+
+def _weight(key: str, rule: Meaning, *, is_replaced: bool) -> float:
+    if key in _empty_keys():
+        return _EMPTY_WEIGHT
+    if key in light_keys():
+        return _REPLACED_GENERIC_WEIGHT if is_replaced and key not in rule.modified else _GENERIC_WEIGHT
+    if key in rule.names or is_literal(key):
+        return _NAME_WEIGHT
+    # "No alcohol" says "don't pour alcohol"; with another verb in its place, it would be another rule.
+    return _REPLACED_GENERIC_WEIGHT if key in rule.actions and not is_replaced else 1.0
 
 
 def agrees(stance: Stance, found: Stance) -> bool:
@@ -51,8 +74,6 @@ def agrees(stance: Stance, found: Stance) -> bool:
         return True
     if stance == Stance.HELD:
         return bool(found & (Stance.HELD | Stance.BANNED))
-    if stance == Stance.BANNED | Stance.HELD:
-        return bool(found & stance)
     return bool(stance & found)
 
 
@@ -76,13 +97,18 @@ def rivals(key: str) -> frozenset[str]:
     return _alternatives().get(key, frozenset())
 
 
-def _concepts(words: Iterable[str]) -> list[str]:
-    return [concept(word) for word in words]
+@cache
+def light_keys() -> frozenset[str]:
+    return _empty_keys() | frozenset(_concepts(lexicon.GENERIC_NOUNS))
 
 
 @cache
-def light_keys() -> frozenset[str]:
-    return frozenset(_concepts(lexicon.LIGHT_WORDS))
+def _empty_keys() -> frozenset[str]:
+    return frozenset(_concepts(lexicon.EMPTY_WORDS))
+
+
+def _concepts(words: Iterable[str]) -> list[str]:
+    return [concept(word) for word in words]
 
 
 @cache

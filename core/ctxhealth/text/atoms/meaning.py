@@ -1,33 +1,26 @@
-"""What a sentence says about each thing that it names: do it, do not, not yet, at most so much."""
+"""A sentence as a set of concepts, each with what is said about it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntFlag
+from itertools import pairwise
 
 from ctxhealth.text.atoms import lexicon
-from ctxhealth.text.atoms.tokens import Mark, Token, concept, is_quantity, tokenize
+from ctxhealth.text.atoms.polarity import NEGATORS, Stance, token_stances
+from ctxhealth.text.atoms.tokens import Mark, Token, tokenize
 
 # How far ahead to look for the verb that shows a new clause: a subject is rarely longer.
 _SUBJECT_LENGTH = 5
 # How far ahead to look for the "or" that shows a list.
 _LIST_LENGTH = 24
 
-_NEGATORS = frozenset({Mark.NOT, Mark.NO, Mark.BAN})
 _FORCES = frozenset({Mark.MUST, Mark.NEED, Mark.ONLY, Mark.MAX, Mark.MIN, Mark.BAN})
-_OPENERS = _NEGATORS | {Mark.MUST, Mark.NEED, Mark.ONLY, Mark.MAY, Mark.WAIVE, Mark.MAX, Mark.MIN}
+_OPENERS = NEGATORS | {Mark.MUST, Mark.NEED, Mark.ONLY, Mark.MAY, Mark.WAIVE, Mark.MAX, Mark.MIN}
 _PAST = frozenset({"did", "was", "were", "has", "have", "had", "could"})
 _ANAPHORS = frozenset({"it", "them", "they", "those", "there"})
+_WILLING = frozenset({"willing", "comfortable", "option", "like"})
+_HABITS = frozenset({"to", "eat", "drink", "accept", "use", "work", "fly"})
+_OUTCOMES = frozenset({"failed", "succeeded", "was", "were"})
 _FILLERS = frozenset({"and", "also", "that", "to", "just", ","})
-
-
-class Stance(IntFlag):
-    WANTED = 1
-    BANNED = 2
-    HELD = 4  # Not until something else has happened.
-    WAIVED = 8
-    AT_MOST = 16
-    AT_LEAST = 32
-    ANY = WANTED | BANNED | HELD
 
 
 @dataclass(slots=True)
@@ -35,43 +28,87 @@ class Meaning:
     stances: dict[str, Stance] = field(default_factory=dict)
     # The concepts named in a clause that gives an order, as opposed to one that tells what happened.
     ordered: set[str] = field(default_factory=set)
+    # Those of them that a word such as "must" or "never" governs, and not merely the present tense.
+    insisted: set[str] = field(default_factory=set)
     permitted: set[str] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
     actions: set[str] = field(default_factory=set)
+    # The concepts that directly follow another, as the head of a compound does.
+    modified: set[str] = field(default_factory=set)
+    # The concepts of each action and its objects.
+    groups: list[set[str]] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)
 
 
 def read(sentence: str) -> Meaning:
     meaning = Meaning()
     has_force = False
-    antecedents: list[str] = []
-    for clause in _clauses(tokenize(sentence)):
+    antecedents: set[str] = set()
+    for clause in _clauses(_with_particles(tokenize(sentence))):
         keys = {token.key for token in clause}
-        # "The user wants the tests run, and the log attached": the first verb governs what follows.
-        has_force = _gives_order(clause, keys) or (has_force and not _narrates(clause))
-        is_permission = Mark.MAY in keys and not keys & (_NEGATORS | {Mark.ONLY, Mark.LESS, Mark.MAX})
-        previous = ""
-        for token, stance in zip(clause, _stances(clause, keys), strict=True):
-            if token.word in _ANAPHORS:
-                for key in antecedents:
-                    meaning.stances[key] |= stance
-                antecedents = []
-            if isinstance(token.key, Mark):
-                meaning.marks.add(token.key)
-            elif token.key:
+        concepts = {key for key in keys if key and not isinstance(key, Mark)}
+        meaning.marks |= keys - concepts
+        groups = _groups(clause)
+        for token, stance in zip(clause, token_stances(clause), strict=True):
+            if token.key in concepts:
                 meaning.stances[token.key] = meaning.stances.get(token.key, Stance(0)) | stance
-                if is_permission:
-                    meaning.permitted.add(token.key)
-                elif has_force:
-                    meaning.ordered.add(token.key)
-                if token.is_name:
-                    meaning.names.add(token.key)
-                if token.word in lexicon.VERBS and previous not in lexicon.DETERMINERS:
-                    meaning.actions.add(token.key)
-            previous = token.word
+            elif token.word in _ANAPHORS and antecedents:
+                meaning.stances |= {key: meaning.stances[key] | stance for key in antecedents}
+                groups = [group | antecedents for group in groups]
+                antecedents = set()
+        meaning.groups += filter(None, groups)
+        # "The user wants the tests run, and the log attached": the first verb governs what follows.
+        has_force = not _reports_absence(clause) and (_gives_order(clause) or (has_force and not _narrates(clause)))
+        if Mark.MAY in keys and not keys & (NEGATORS | {Mark.ONLY, Mark.LESS, Mark.MAX, Mark.AFTER, Mark.IF}):
+            meaning.permitted |= concepts
+        elif has_force:
+            meaning.ordered.update(*groups)
+            if meaning.marks & (_FORCES | NEGATORS) or _has_command(clause):
+                meaning.insisted.update(*groups)
+        _note_roles(clause, concepts, meaning)
         # "The cache is shared; never clear it". What already stands under a ban is not what "it" brings back.
-        antecedents = [] if keys & _NEGATORS else [key for key in keys if key in meaning.stances]
+        antecedents = set() if keys & NEGATORS else concepts
     return meaning
+
+
+def _with_particles(tokens: list[Token]) -> list[Token]:
+    """Mark the "out" of "keep my name out of it" as the ban that it is."""
+    verb = -_SUBJECT_LENGTH - 2
+    for index, token in enumerate(tokens):
+        if token.word in ("keep", "kept", "keeping", "leave", "left", "leaving"):
+            verb = index
+        elif token.word in ("out", "off", "away") and not token.key and index - verb <= _SUBJECT_LENGTH + 1:
+            tokens[index] = Token(token.word, Mark.BAN)
+    return tokens
+
+
+def _note_roles(clause: list[Token], concepts: set[str], meaning: Meaning) -> None:
+    for previous, token in pairwise([Token("", ""), *clause]):
+        if token.key not in concepts:
+            continue
+        if token.is_name:
+            meaning.names.add(token.key)
+        if previous.key in concepts and previous.key not in meaning.actions:
+            meaning.modified.add(token.key)
+        elif token.word in lexicon.VERBS and previous.word not in lexicon.DETERMINERS:
+            meaning.actions.add(token.key)
+
+
+def _groups(clause: list[Token]) -> list[set[str]]:
+    """Two groups for "not to read the log or change the schema", but one for "not to read or change the log"."""
+    groups: list[set[str]] = [set()]
+    for index, token in enumerate(clause):
+        if token.word in ("or", "nor", ",") and 0 < index < len(clause) - 2:
+            before, after, second = clause[index - 1], clause[index + 1], clause[index + 2]
+            if not _is_action(before.word) and _is_action(after.word) and second.word in lexicon.DETERMINERS:
+                groups.append(set())
+        elif token.key and not isinstance(token.key, Mark):
+            groups[-1].add(token.key)
+    return groups
+
+
+def _is_action(word: str) -> bool:
+    return _is_verb(word) or word.endswith("ing")
 
 
 def _clauses(tokens: list[Token]) -> Iterator[list[Token]]:
@@ -132,116 +169,30 @@ def _narrates(clause: list[Token]) -> bool:
     )
 
 
-def _gives_order(clause: list[Token], keys: set[str]) -> bool:
-    if keys & _FORCES:
-        return True
+def _reports_absence(clause: list[Token]) -> bool:
+    """Whether, like "it did not restart" and "there were no errors", the clause only tells how things are."""
     for index, token in enumerate(clause):
         if token.key in (Mark.NOT, Mark.NO):
-            if token.key == Mark.NO or token.word == "never":
-                return Mark.MAY in keys or not any(other.word in _PAST for other in clause)
-            return index == 0 or clause[index - 1].word not in _PAST
-    starts = [0, *(index + 1 for index, token in enumerate(clause[:-1]) if token.word in (":", ",", "to"))]
-    if any(clause[start].word in lexicon.VERBS for start in starts):
+            before = clause[index - 1].word if index else ""
+            after = clause[index + 1 :]
+            if any(other.key in (Mark.MUST, Mark.MAY, Mark.NEED) or other.word in _WILLING for other in after):
+                return False
+            if token.key == Mark.NO:
+                return before in ("was", "were", "had", "found") or any(other.word in _PAST for other in after[:4])
+            return before in _PAST or (before in ("does", "is") and bool(after) and after[0].word not in _HABITS)
+    return False
+
+
+def _gives_order(clause: list[Token]) -> bool:
+    if any(token.key in _FORCES or token.key in NEGATORS for token in clause):
         return True
-    return not any(token.word in _PAST or token.word.endswith("ed") for token in clause) or "be" in {
-        token.word for token in clause
-    }
+    return _has_command(clause) or not any(token.word in _PAST or token.word.endswith("ed") for token in clause)
 
 
-def _stances(clause: list[Token], keys: set[str]) -> list[Stance]:
-    if Mark.WAIVE in keys or _is_double_negative(clause):
-        return [Stance.WAIVED] * len(clause)
-    pivot, main, dependent = _divide(clause)
-    stances = [Stance.WANTED] * len(clause)
-    is_negative = _negate(clause, main, stances)
-    main_keys = {clause[index].key for index in main}
-    approval = concept("approval")
-    is_held = False
-    if pivot in (Mark.WITHOUT, Mark.UNTIL, Mark.BEFORE, Mark.EXCEPT) and is_negative:
-        _assign(stances, main, Stance.BANNED | Stance.HELD)
-    elif pivot == Mark.BEFORE or (pivot == Mark.UNTIL and not is_negative):
-        _assign(stances, dependent, Stance.HELD if pivot == Mark.BEFORE else Stance.ANY)
-        is_held = pivot == Mark.UNTIL
-    elif pivot in (Mark.WITHOUT, Mark.RATHER, Mark.EXCEPT):
-        _assign(stances, dependent, Stance.BANNED)
-        if pivot != Mark.RATHER:
-            _assign(stances, main, Stance.WANTED | Stance.BANNED)
-    elif pivot in (Mark.IF, Mark.AFTER):
-        _assign(stances, dependent, Stance.ANY)
-        is_held = not is_negative and (Mark.ONLY in main_keys or pivot == Mark.AFTER or approval in keys)
-    elif not is_negative:
-        is_held = approval in keys or Mark.FIRST in keys
-    if is_held:
-        for index in main:
-            stances[index] |= Stance.HELD
-    _bound(clause, stances, is_negative)
-    return stances
-
-
-def _assign(stances: list[Stance], indexes: range, stance: Stance) -> None:
-    stances[indexes.start : indexes.stop] = [stance] * len(indexes)
-
-
-def _is_double_negative(clause: list[Token]) -> bool:
+def _has_command(clause: list[Token]) -> bool:
+    if clause[0].word in lexicon.VERBS:
+        return not any(token.word in _OUTCOMES for token in clause)
     return any(
-        token.key in (Mark.NOT, Mark.NO)
-        and any(other.key == Mark.BAN for other in clause[index + 1 : index + 3])
-        and clause[index + 1].word not in ("skip", "omit", "leave", "exclude")
-        and (clause[index + 1].key == Mark.BAN or clause[index + 1].word == "longer")
-        for index, token in enumerate(clause)
+        previous.word == ":" or (previous.word in (",", "to", "be", "are", "is") and _is_verb(token.word))
+        for previous, token in pairwise(clause)
     )
-
-
-def _divide(clause: list[Token]) -> tuple[str, range, range]:
-    """The word that joins a dependent part to the main part, and the positions of each."""
-    size = len(clause)
-    for index, token in enumerate(clause):
-        if token.key in (Mark.BEFORE, Mark.AFTER) and _quantity_after(clause, index) is not None:
-            continue
-        if token.key in (Mark.WITHOUT, Mark.UNTIL, Mark.BEFORE, Mark.AFTER, Mark.IF, Mark.RATHER, Mark.EXCEPT):
-            comma = next((at for at in range(index, size) if clause[at].word == ","), size)
-            if comma < size and (index == 0 or not any(other.key for other in clause[:index])):
-                return token.key, range(comma, size), range(comma)
-            return token.key, range(index), range(index, size)
-    return "", range(size), range(0)
-
-
-def _negate(clause: list[Token], main: range, stances: list[Stance]) -> bool:
-    negators = [index for index in main if clause[index].key in _NEGATORS]
-    if not negators:
-        return False
-    first = negators[0]
-    token = clause[first]
-    if token.key != Mark.BAN and any(clause[index].key == Mark.BAN and index == first + 1 for index in negators):
-        return False  # "Never skip the tests" asks for them.
-    _assign(stances, main, Stance.BANNED)
-    follows_subject = any(other.word in lexicon.AUXILIARIES for other in clause[max(first - 2, 0) : first])
-    if token.key == Mark.NOT and not follows_subject and first + 1 < len(clause):
-        is_contrast = token.word == "not" and clause[first + 1].word != "to"
-        _assign(stances, range(main.start, first), Stance.WANTED if is_contrast else Stance.ANY)
-    elif token.key == Mark.NO:
-        _assign(stances, range(main.start, first), Stance.ANY)
-    return True
-
-
-def _quantity_after(clause: list[Token], index: int) -> int | None:
-    return next((at for at in range(index + 1, min(index + 5, len(clause))) if is_quantity(clause[at].key)), None)
-
-
-def _bound(clause: list[Token], stances: list[Stance], is_negative: bool) -> None:
-    """Give each quantity its direction, so that "not over 5", "under 5" and "5 at most" agree."""
-    quantities = [index for index, token in enumerate(clause) if is_quantity(token.key)]
-    if not quantities:
-        return
-    bounds: dict[int, Stance] = {}
-    for index, token in enumerate(clause):
-        if token.key in (Mark.LESS, Mark.BEFORE, Mark.BY, Mark.MORE, Mark.AFTER, Mark.UNTIL):
-            if (at := _quantity_after(clause, index)) is not None:
-                is_upper = token.key not in (Mark.MORE, Mark.AFTER)
-                bounds[at] = Stance.AT_MOST if is_upper != is_negative else Stance.AT_LEAST
-        elif token.key in (Mark.MAX, Mark.MIN):
-            following = _quantity_after(clause, index)
-            at = following if following is not None else min(quantities, key=lambda other: abs(other - index))
-            bounds.setdefault(at, Stance.AT_MOST if token.key == Mark.MAX else Stance.AT_LEAST)
-    if bounds:
-        stances[:] = [bounds.get(index, Stance.ANY) for index in range(len(clause))]

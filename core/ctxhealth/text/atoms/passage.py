@@ -119,8 +119,14 @@ class Passage:
         return any(
             _flatten(atom.text) == wanted
             for number in self._candidates(rule)
-            for atom in extract_atoms(self._sentence(number))
+            for atom in extract_atoms(self._with_context(number))
         )
+
+    def _with_context(self, number: int) -> str:
+        unit = self._units[number]
+        lead_in = f"{unit.lead_in}:\n- " if unit.lead_in else ""
+        previous = self._units[number - 1] if number else Unit(0, 0)
+        return f"{self._text[previous.start : previous.end]}\n\n{lead_in}{self._text[unit.start : unit.end]}"
 
     def _candidates(self, rule: Meaning) -> list[int]:
         scores: Counter[int] = Counter()

@@ -18,7 +18,7 @@ notify, notification, inform, alert, let me know, let us know, warn, heads up, p
 send, go out, send out, dispatch, transmit
 buy, purchase
 book, reserve, reservation
-cost, spend, price, pay, expense, expenditure, afford
+cost, spend, price, pay, payment, expense, expenditure, afford
 cancel, cancellation, call off
 reply, answer, respond, response
 short, brief, concise, succinct, terse, brevity
@@ -88,6 +88,25 @@ swear, profanity, curse
 alcohol, alcoholic, booze
 competitor, rival, competition, competing
 british, uk
+hide, mask, redact
+misspelling, typo
+stop, halt, pause, abort
+escalate, escalation, hand over, hand off
+fee, charge, surcharge
+migrate, migration
+install, installation
+analyse, analyze, analysis
+assume, assumption
+promise, guarantee
+translate, translation
+submit, submission
+deliver, delivery, arrive, arrival
+depart, departure
+rent, rental, hire
+law, legal
+money, fund, cash
+jargon, technical term, buzzword
+wife, husband, spouse, partner
 large, big
 cheap, inexpensive
 color, colour
@@ -140,6 +159,8 @@ kb, mb, gb, tb
 kilometre, mile
 english, french, german, spanish, italian, portuguese, chinese, japanese, dutch
 email, call, text
+british, american
+legal, medical, financial
 """
 
 # Phrases that give a clause its force. The capitals name the marks in `tokens.Mark`; other words are concepts.
@@ -150,11 +171,12 @@ MARKERS = {
         keep away, stay out of, stay off, keep off, rule out, exclude, omit, leave out, skip, refuse, decline, veto,
         out of the question, off the table, no go, no no, unacceptable, unwanted, allergic, allergy, intolerant,
         intolerance, hate, dislike, object to, oppose, hold off, out of scope, dealbreaker, deal breaker, free of,
-        warn against, advise against, decide against, is against, reject, unavailable, is out, are out, quit""",
+        warn against, advise against, decide against, is against, reject, unavailable, go easy on, lay off,
+        spare me, discourage, a big no, a hard no, is out, are out, quit""",
     "BAN ALL": "off limits, out of bounds, hands off, untouchable",
     "BAN change": """alone, untouched, unchanged, unmodified, unaltered, intact, as is, as it is, as they are, frozen,
         read only, readonly, preserve, the way it is, the way they are, stay the same, remain the same, stay put,
-        exactly as written, immutable""",
+        exactly as written, immutable, set in stone, stay fixed, remain fixed""",
     "BAN share": "confidential, between us, under wraps, to yourself, stay private, remain private, kept private",
     "MUST": """must, should, shall, ought, have to, has to, had to, is to, are to, always, make sure, be sure, ensure,
         want, wish, prefer, preference, ask, request, instruct, instruction, insist, demand, expect, mandatory, rule,
@@ -185,5 +207,6 @@ MARKERS = {
     "MAX cost": "budget",
     "MIN": "at least, minimum, or more, or higher, or above, or later, or better, or newer, at the earliest, ≥",
     "BY": "by",
+    "": "after all, this once, at all, by the way, at first, so far, so much, as well, in order to, for now",
     "BREAK": "; , but, however, whereas, while, so, because, since, although, though, (, ), —, then, which",
 }

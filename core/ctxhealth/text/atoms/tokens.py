@@ -94,6 +94,7 @@ def tokenize(text: str) -> list[Token]:
     return list(_with_keys(words, stems, names))
 
 
+@cache
 def concept(word: str) -> str:
     """The key that `tokenize` gives to a word standing alone."""
     return tokenize(word)[-1].key
@@ -203,7 +204,7 @@ def _phrases() -> dict[str, list[tuple[list[str], tuple[str, ...]]]]:
     for row in table_rows(synonyms.CONCEPTS):
         meanings |= {tuple(_stems(entry)): (_stem(row[0]),) for entry in row}
     for names, entries in synonyms.MARKERS.items():
-        keys = tuple(Mark(name) if name.isupper() else _stem(name) for name in names.split())
+        keys = tuple(Mark(name) if name.isupper() else _stem(name) for name in names.split()) or ("",)
         meanings |= {tuple(_stems(entry)): keys for entry in entries.split(",")}
     table: dict[str, list[tuple[list[str], tuple[str, ...]]]] = {}
     for phrase in sorted(meanings, key=len, reverse=True):
