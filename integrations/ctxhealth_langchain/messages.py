@@ -17,7 +17,7 @@ from ctxhealth.formats.provider import SPEAKERS, settled, wire_object, with_resi
 from ctxhealth.formats.replies import read_usage
 from ctxhealth.formats.residue import Json, residue, restore
 from ctxhealth.model.digest import digest
-from ctxhealth.model.errors import InputError
+from ctxhealth.model.errors import InputError, describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Part, ToolCall, ToolResult
 from ctxhealth.model.step import Usage
@@ -69,15 +69,11 @@ class LangChainFormat:
         return ChatFormat().decode(item) if fields is None else message_from_fields(fields)
 
     def encode(self, messages: Sequence[Message]) -> Json:
-        from langchain_core import messages as classes
-
-        objects = []
+        items: list[Json] = []
         for message in port(messages, NAME, _LIMITS):
             *others, last = _write(message)
-            for fields in (*others, _without_stale_calls(restore(last, message.extra), message)):
-                kind = fields.pop("type")
-                objects.append(getattr(classes, _CLASSES.get(kind, kind))(**fields))
-        return {"messages": objects}
+            items += [*others, _without_stale_calls(restore(last, message.extra), message)]
+        return {"messages": each("messages", _build, items)}
 
     def validate(self, messages: Sequence[Message]) -> list[str]:
         """The provider is unknown, so only the rules that all of them share."""
@@ -197,6 +193,16 @@ def _block_position(call: ToolCall) -> int:
 def _write_result(result: ToolResult) -> Json:
     fields = {"type": "function"} if "$legacy" in result.extra else {"type": "tool", "tool_call_id": result.call_id}
     return {**fields, "content": _DIALECT.write_result(result), **({"status": "error"} if result.is_error else {})}
+
+
+def _build(fields: Json) -> object:
+    from langchain_core import messages as classes
+
+    kind: str = fields.pop("type")
+    try:
+        return getattr(classes, _CLASSES.get(kind, kind))(**fields)
+    except Exception as error:  # Its validators raise whatever a malformed dict happens to cause.
+        raise InputError(f"LangChain refuses this message: {describe(error)}") from error
 
 
 def _calls_digest(message: Message) -> str:

@@ -48,7 +48,7 @@ class Reader:
         format = claimed or implied(items, rest, shape)
         prompt = self._prompt.get(rest.get(prompt_key(format) or ""), lambda: decode_prompt(format, rest))
         tools = self._tools.get(rest.get(shape.tools_key), lambda: read_tools(rest.get(shape.tools_key)))
-        earlier = _Earlier(self._items[shared:], self._pieces[shared:])
+        earlier = _Earlier(self._items[shared:], self._pieces[shared:], items[shared:])
         pieces = self._pieces[:shared] + each(
             shape.key or "messages", partial(earlier.decode, format), items[shared:], shared
         )
@@ -75,12 +75,19 @@ class Reader:
 class _Earlier:
     """The last request's items after the shared start, which a trimmed or edited history repeats elsewhere."""
 
-    def __init__(self, items: Sequence[object], pieces: Sequence[Message]) -> None:
+    def __init__(self, items: Sequence[object], pieces: Sequence[Message], wanted: Sequence[object]) -> None:
+        self._identical: dict[int, Message] = {}
         self._candidates: defaultdict[Hashable, list[tuple[object, Message]]] = defaultdict(list)
+        present = set(map(id, wanted))
         for item, piece in zip(items, pieces, strict=True):
-            self._candidates[_fingerprint(item)].append((item, piece))
+            if id(item) in present:
+                self._identical[id(item)] = piece
+            else:
+                self._candidates[_fingerprint(item)].append((item, piece))
 
     def decode(self, format: Format, item: object) -> Message:
+        if id(item) in self._identical:
+            return self._identical[id(item)]
         candidates = self._candidates.get(_fingerprint(item), []) if self._candidates else []
         for index, (old, _) in enumerate(candidates):
             if _shared([old], [item]):
