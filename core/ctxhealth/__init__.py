@@ -1,1 +1,79 @@
-"""Keeps AI agents' context healthy."""
+"""Records what an AI agent's model was really sent, and finds what went wrong in its context."""
+
+from typing import TYPE_CHECKING
+
+from ctxhealth.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from ctxhealth_report.summary import report
+
+    from ctxhealth.model.detector import Change, Detector, Exchange
+    from ctxhealth.model.errors import ContextHealthError, InputError, SessionNotFoundError, StoreError
+    from ctxhealth.model.finding import Cleared, Finding, Severity
+    from ctxhealth.model.message import Message
+    from ctxhealth.model.parts import Media, Opaque, Text, Thinking, ToolCall, ToolResult
+    from ctxhealth.model.settings import ModelSpec, Settings
+    from ctxhealth.model.step import Step
+    from ctxhealth.plugins.adapter import Adapter
+    from ctxhealth.plugins.hooks import hookimpl
+    from ctxhealth.runtime.monitor import Monitor
+    from ctxhealth.runtime.process import flush
+    from ctxhealth.runtime.scope import get_session_id, session
+    from ctxhealth.sessions.scanning import scan
+    from ctxhealth.sessions.session import Session
+    from ctxhealth.sessions.stores import sql
+
+__all__ = [
+    "Adapter",
+    "Change",
+    "Cleared",
+    "ContextHealthError",
+    "Detector",
+    "Exchange",
+    "Finding",
+    "InputError",
+    "Media",
+    "Message",
+    "ModelSpec",
+    "Monitor",
+    "Opaque",
+    "Session",
+    "SessionNotFoundError",
+    "Settings",
+    "Severity",
+    "Step",
+    "StoreError",
+    "Text",
+    "Thinking",
+    "ToolCall",
+    "ToolResult",
+    "flush",
+    "get_session_id",
+    "hookimpl",
+    "report",
+    "scan",
+    "session",
+    "sql",
+]
+
+__getattr__, __dir__ = lazy_exports(
+    globals(),
+    {
+        "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
+        "ctxhealth.model.errors": ["ContextHealthError", "InputError", "SessionNotFoundError", "StoreError"],
+        "ctxhealth.model.finding": ["Cleared", "Finding", "Severity"],
+        "ctxhealth.model.message": ["Message"],
+        "ctxhealth.model.parts": ["Media", "Opaque", "Text", "Thinking", "ToolCall", "ToolResult"],
+        "ctxhealth.model.settings": ["ModelSpec", "Settings"],
+        "ctxhealth.model.step": ["Step"],
+        "ctxhealth.plugins.adapter": ["Adapter"],
+        "ctxhealth.plugins.hooks": ["hookimpl"],
+        "ctxhealth.runtime.monitor": ["Monitor"],
+        "ctxhealth.runtime.process": ["flush"],
+        "ctxhealth.runtime.scope": ["get_session_id", "session"],
+        "ctxhealth.sessions.scanning": ["scan"],
+        "ctxhealth.sessions.session": ["Session"],
+        "ctxhealth.sessions.stores": ["sql"],
+        "ctxhealth_report.summary": ["report"],
+    },
+)

@@ -56,7 +56,7 @@ class Message:
     @property
     def text(self) -> str:
         """The speaker's own words: no tool results, arguments or thinking."""
-        return "\n".join(part.text for part in self.parts if isinstance(part, Text))
+        return "\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text)
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:

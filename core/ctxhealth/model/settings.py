@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 
 from ctxhealth.model.errors import InputError
@@ -39,13 +39,27 @@ class Settings:
     loop_repeats: int = 3
     # Agents that go on to succeed often meet one error three times on the way.
     error_repeats: int = 4
+    # Tools whose job is to be called until something changes.
+    polling_tools: Collection[str] = ()
     models: Mapping[str, ModelSpec] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         _require_number("loop_repeats", self.loop_repeats, least=2)
         _require_number("error_repeats", self.error_repeats, least=2)
+        _require_names("polling_tools", self.polling_tools)
         if not isinstance(self.models, Mapping) or not all(isinstance(x, ModelSpec) for x in self.models.values()):
             raise InputError("expected a mapping from model names to ModelSpec", "models")
+
+
+def settings_or_default(settings: Settings | None) -> Settings:
+    if not isinstance(settings, Settings | None):
+        raise InputError(f"expected Settings, got {type(settings).__name__}", "settings")
+    return settings or Settings()
+
+
+def _require_names(name: str, value: object) -> None:
+    if isinstance(value, str) or not isinstance(value, Collection) or not all(isinstance(x, str) for x in value):
+        raise InputError(f"expected a list of names, got {value!r}", name)
 
 
 def _require_number(name: str, value: object, *, least: float) -> None:

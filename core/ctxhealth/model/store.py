@@ -45,8 +45,11 @@ class Store(Protocol):
     def append(self, rows: Sequence[Row]) -> None:
         """Write all of the rows durably, or none."""
 
-    def consolidate(self, *, timeout: float | None) -> None:
-        """Make what was appended visible to other programs. With no timeout, only start on it, and only if due."""
+    def consolidate(self, timeout: float) -> None:
+        """Make what was appended visible to other programs."""
+
+    def tend(self) -> bool:
+        """Start any upkeep that is due, without waiting for it. Returns whether to call again soon."""
 
     def release(self) -> None:
         """Close files and connections until next needed."""

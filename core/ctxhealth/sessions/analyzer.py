@@ -25,6 +25,7 @@ MAX_CONVERSATIONS = 32
 @dataclass(slots=True, eq=False)
 class _Conversation:
     detectors: dict[str, Detector]
+    speaker: Hashable
     branch: Hashable = None
     last: Step | None = None
     in_flight: bool = False
@@ -45,12 +46,15 @@ class Analyzer:
         self._episodes = Episodes()
         self._notices: list[Notice] = []
 
-    def request(self, step: Step, *, branch: Hashable = None, sent: bool = True) -> tuple[Step, list[Exchange]]:
-        """Judge a request. Returns its step, with the size estimated, and the exchanges that it completes.
+    def request(
+        self, step: Step, *, lane: Hashable = None, branch: Hashable = None, sent: bool = True
+    ) -> tuple[Change, list[Exchange]]:
+        """Judge a request. Returns what changed, with the step's size estimated, and the exchanges that it completes.
 
-        `branch` tells apart runs that may go on side by side.
+        Requests of one agent are compared only within a `lane`, such as a node of a graph. `branch` tells apart runs
+        that may go on side by side.
         """
-        conversation, change = self._place(step, branch)
+        conversation, change = self._place(step, None if self._shared_history else (step.agent, lane), branch)
         step = replace(change.step, estimated_input_tokens=_weigh(conversation, change))
         change = replace(change, step=step, sent=sent)
         last = conversation.last
@@ -64,7 +68,7 @@ class Analyzer:
             self._notices += self._episodes.clear_departed(conversation.identity, keys.__contains__, step.number)
         conversation.last, conversation.branch = step, branch
         conversation.in_flight, conversation.answered = True, False
-        return step, exchanges
+        return change, exchanges
 
     def reply(self, step: Step) -> None:
         """Judge the end of a call whose request was given earlier."""
@@ -91,18 +95,20 @@ class Analyzer:
     def _ending_with(self, number: int) -> _Conversation | None:
         return next((each for each in self._conversations if each.last and each.last.number == number), None)
 
-    def _place(self, step: Step, branch: Hashable) -> tuple[_Conversation, Change]:
+    def _place(self, step: Step, speaker: Hashable, branch: Hashable) -> tuple[_Conversation, Change]:
         """The conversation that a request belongs to, which becomes the most recent."""
         best: tuple[Tie, _Conversation, Change] | None = None
         for candidate in self._conversations:
-            if candidate.last and (self._shared_history or candidate.last.agent == step.agent):
+            if candidate.last and candidate.speaker == speaker:
                 change = compare(candidate.last, step)
                 strength = tie(change, same_branch=candidate.branch == branch, in_flight=candidate.in_flight)
                 if strength > (best[0] if best else Tie.NONE):
                     best = strength, candidate, replace(change, rewound=strength is Tie.REWOUND)
                 if strength is Tie.EXTENDS:
                     break
-        conversation, change = best[1:] if best else (_Conversation(self._new_detectors()), compare(None, step))
+        conversation, change = (
+            best[1:] if best else (_Conversation(self._new_detectors(), speaker), compare(None, step))
+        )
         others = [each for each in self._conversations if each is not conversation]
         self._conversations = [conversation, *others[: MAX_CONVERSATIONS - 1]]
         return conversation, change

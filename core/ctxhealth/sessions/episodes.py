@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -61,3 +61,12 @@ class Episodes:
             if known.owner is owner and known.anchors and not any(map(present, known.anchors))
         ]
         return [Clearing(self._open.pop(key).id, step) for key in gone]
+
+
+def settle(notices: Sequence[Notice]) -> list[Finding]:
+    """The findings among the notices, in order of step, each knowing when it was cleared."""
+    cleared = {notice.episode: notice.step for notice in reversed(notices) if isinstance(notice, Clearing)}
+    findings = [
+        replace(each, cleared_at_step=cleared.get(each.episode)) for each in notices if isinstance(each, Finding)
+    ]
+    return sorted(findings, key=lambda finding: finding.step)

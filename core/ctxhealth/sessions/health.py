@@ -37,8 +37,7 @@ class Health:
 
     findings: Sequence[Finding]
 
-    @property
-    def observed(self) -> bool:
+    def _observed(self) -> bool:
         """Whether there was anything to judge."""
         raise NotImplementedError
 
@@ -56,7 +55,7 @@ class Health:
     @property
     def health_score(self) -> int | None:
         """0 to 100, or None if nothing was observed. It rates the context, not the chance of success."""
-        return FULL_HEALTH - sum(each.points for each in self.breakdown) if self.observed else None
+        return FULL_HEALTH - sum(each.points for each in self.breakdown) if self._observed() else None
 
     @property
     def is_poisoned(self) -> bool:
@@ -66,7 +65,7 @@ class Health:
     @property
     def recommendation(self) -> str:
         """The next thing to do."""
-        if not self.observed:
+        if not self._observed():
             return "Nothing was observed. Check that the messages or the adapter reach ctxhealth."
         deductions = self.breakdown
         if not deductions:
@@ -87,7 +86,7 @@ class Health:
         }
 
     def _health_text(self, title: str) -> str:
-        if not self.observed:
+        if not self._observed():
             return f"{title}: {self.recommendation}"
         findings = worst_per_episode(self.findings)
         state = ", poisoned" if self.is_poisoned else "" if findings else ", no findings"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 from ctxhealth.model.settings import ModelSpec
-from ctxhealth.model.step import Usage
+from ctxhealth.model.step import Step, Usage
 
 # Other makers serve their models through these providers' clients, so the client says little about the price.
 _BORROWED_CLIENTS = {"openai", "anthropic"}
@@ -70,6 +70,13 @@ def model_facts(*names: str | None, provider: str | None = None, overrides: Mapp
     given = [name for name in names if name]
     override = next((overrides[name] for name in given if name in overrides), ModelSpec())
     return ModelFacts(override, next(filter(None, (_find_listing(name, provider) for name in given)), None))
+
+
+def priced(step: Step, answered_by: str | None, provider: str | None, overrides: Mapping[str, ModelSpec]) -> Step:
+    """A finished step with its cost and window, under the name of the model that answered."""
+    facts = model_facts(answered_by, step.model, provider=provider, overrides=overrides)
+    cost = facts.cost(step.usage, step.started_at)
+    return replace(step, model=answered_by or step.model, cost_usd=cost, context_window=facts.context_window)
 
 
 @functools.lru_cache(maxsize=1024)

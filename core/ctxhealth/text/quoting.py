@@ -7,7 +7,7 @@ from ctxhealth.text.masking import mask
 QUOTE_LENGTH = 200
 # Enough on either side of a quotation for the scanner to recognise a secret that the cut would split.
 _MARGIN = 4_000
-# Control characters, bidirectional overrides and lone surrogates: a terminal obeys the first two and chokes on the last.
+# A terminal obeys control characters and bidirectional overrides, and chokes on lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -5,8 +5,8 @@ import re
 # Such a message says what it is at once. "Summarise this" is a request, and does not match.
 _OPENING_LENGTH = 240
 _ANNOUNCEMENT = re.compile(
-    r"(?<!write a )(?<!create a )(?<!give me a )\b(?:summary|recap) of (?:\w+ ){0,3}(?:conversation|chat|session|history|"
-    r"messages|discussion|context|progress|work|turns|exchanges?)\b"
+    r"(?<!write a )(?<!create a )(?<!give me a )\b(?:summary|recap) of (?:\w+ ){0,3}"
+    r"(?:conversation|chat|session|history|messages|discussion|context|progress|work|turns|exchanges?)\b"
     r"|\b(?:conversation|chat|session|history|context|progress)[ _-](?:summary|recap|so far)\b"
     r"|^\W*(?:summary|recap)(?: so far)?\s*[:>\]\n*]"
     r"|\b(?:previous|earlier|prior|older) (?:conversation|messages|turns|context)\b[^.\n]{0,60}"

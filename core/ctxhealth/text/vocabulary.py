@@ -45,13 +45,13 @@ def resolve_tokenizer(choice: TokenizerChoice | None = None, *, model: str | Non
 
     import tiktoken
 
-    if choice is None:
+    if choice in (None, "auto"):
         try:
             choice = tiktoken.encoding_name_for_model(model or "")
         except KeyError:
             choice = DEFAULT_VOCABULARY
     elif choice not in (known := tiktoken.list_encoding_names()):
-        raise InputError(f"unknown name {choice!r}; use one of: estimate, {', '.join(known)}", "tokenizer")
+        raise InputError(f"unknown name {choice!r}; use one of: auto, estimate, {', '.join(known)}", "tokenizer")
     return _load(choice)
 
 

@@ -1,0 +1,85 @@
+"""`repeated_error`: a tool fails in the same way again and again, whatever it is given."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ctxhealth.model.detector import Change, Detector, Exchange, Outcome
+from ctxhealth.model.finding import Finding, Severity
+from ctxhealth.model.settings import Settings
+from ctxhealth.text.failures import failure_of
+from ctxhealth.text.quoting import quote
+
+# The share of their words that two messages need in common, once values are taken out, to be one failure.
+SAME_FAILURE = 0.7
+_WORD = re.compile(r"\w+")
+_QUOTED_CALLS = 3
+
+
+@dataclass(slots=True)
+class _Streak:
+    words: frozenset[str]
+    began: int
+    label: str
+    count: int = 0
+    recent: deque[tuple[int, Outcome, str]] = field(default_factory=lambda: deque(maxlen=32))
+
+
+class RepeatedErrorDetector(Detector):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._streaks: dict[str, _Streak] = {}
+
+    def on_exchange(self, exchange: Exchange) -> Iterator[Finding]:
+        by_tool: dict[str, list[Outcome]] = {}
+        for outcome in exchange.outcomes:
+            by_tool.setdefault(outcome.call.name, []).append(outcome)
+        # Parallel calls count once: the model had not yet seen the first fail when it made the second.
+        for tool, outcomes in by_tool.items():
+            failures = [failure_of(outcome.result) for outcome in outcomes]
+            if not all(failures) or tool in self.settings.polling_tools:
+                self._streaks.pop(tool, None)
+                continue
+            outcome, failure = outcomes[0], str(failures[0])
+            words = _wording(failure, outcome.call.canonical_arguments())
+            streak = self._streaks.get(tool)
+            if streak is None or not _alike(words, streak.words):
+                streak = self._streaks[tool] = _Streak(words, exchange.step, outcome.holder.message.key)
+            streak.count += 1
+            streak.recent.append((exchange.step, outcome, failure))
+            if streak.count >= self.settings.error_repeats:
+                yield self._finding(tool, streak, exchange)
+
+    def on_request(self, change: Change) -> tuple[()]:
+        if change.rewound:
+            self._streaks.clear()
+        return ()
+
+    def _finding(self, tool: str, streak: _Streak, exchange: Exchange) -> Finding:
+        return Finding(
+            kind="repeated_error",
+            severity=Severity.CRITICAL if streak.count >= 2 * self.settings.error_repeats else Severity.WARNING,
+            step=exchange.step,
+            message_index=exchange.reply.at,
+            summary=f"{tool} has failed in the same way {streak.count} times in a row since step {streak.began}.",
+            evidence="\n".join(
+                f"step {step}: {tool}({quote(outcome.call.canonical_arguments(), 120)}) -> {quote(failure)}"
+                for step, outcome, failure in list(streak.recent)[-_QUOTED_CALLS:]
+            ),
+            advice=f"Fix what makes {tool} fail, or have its error say what to do instead; retrying is not helping.",
+            episode=f"{tool}:{streak.began}:{streak.label}",
+            anchors=tuple(outcome.holder.message.key for _, outcome, _ in streak.recent),
+        )
+
+
+def _wording(failure: str, arguments: str) -> frozenset[str]:
+    """An error's own words: not its numbers, nor the arguments that it echoes."""
+    words = {word for word in _WORD.findall(failure.lower()) if not any(map(str.isdigit, word))}
+    return frozenset(words - set(_WORD.findall(arguments.lower())) or words)
+
+
+def _alike(a: frozenset[str], b: frozenset[str]) -> bool:
+    return len(a & b) >= SAME_FAILURE * len(a | b)

@@ -1,0 +1,184 @@
+"""`lost_instruction`: a rewrite dropped part of the system prompt, the task or one of the user's rules."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from ctxhealth.detectors.prompts import Gap, PromptHistory
+from ctxhealth.model.detector import Change, Detector, Placed
+from ctxhealth.model.finding import Cleared, Finding, Severity
+from ctxhealth.model.message import Message
+from ctxhealth.model.settings import Settings
+from ctxhealth.text.atoms import Passage, extract_atoms, lifts
+from ctxhealth.text.masking import mask
+from ctxhealth.text.quoting import counted, quote
+from ctxhealth.text.speakers import is_from_person, is_tool_output
+
+# A summary keeps about half the words of a one-line request, and far fewer of a long brief.
+GIST_OF_REQUEST = 0.5
+GIST_OF_BRIEF = 0.2
+BRIEF_LENGTH = 600
+# "Yes, go on" is not a task.
+TASK_WORDS = 4
+_QUOTED = 8
+# Bounds the work of looking for old losses in each new message.
+_MAX_OPEN = 16
+
+
+class _Instruction(NamedTuple):
+    """`asks` is the part of a task that says what to do."""
+
+    source: Literal["task", "rule", "system prompt"]
+    text: str
+    severity: Severity
+    asks: str = ""
+
+
+class _Context:
+    """Messages, ready to be asked what they still say."""
+
+    def __init__(self, messages: Iterable[Message], inserted: Iterable[Message] = ()) -> None:
+        self._messages, self._inserted = list(messages), list(inserted)
+
+    @cached_property
+    def _everything(self) -> Passage:
+        return _passage(each for each in self._messages if not is_tool_output(each))
+
+    @cached_property
+    def _briefing(self) -> Passage:
+        """Without the system prompt and the agent's own talk, which share many words with any task."""
+        return _passage([*self._inserted, *(m for m in self._messages if m.role == "user" and not is_tool_output(m))])
+
+    def holds(self, instruction: _Instruction) -> bool:
+        if instruction.source != "task":
+            return self._everything.states(instruction.text)
+        needed = GIST_OF_BRIEF if len(instruction.text) > BRIEF_LENGTH else GIST_OF_REQUEST
+        return (
+            self._briefing.covers(instruction.text) >= needed
+            or self._briefing.covers(instruction.asks) >= GIST_OF_REQUEST
+            or self._everything.states(instruction.asks)
+        )
+
+
+class LostInstructionDetector(Detector):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._requests = 0
+        self._prompt = PromptHistory()
+        self._opening: str | None = None
+        self._latest: str | None = None
+        # Instructions whose own message is gone, and which live on in a summary that may go in turn.
+        self._carried: list[_Instruction] = []
+        self._lost: dict[str, list[_Instruction]] = {}
+
+    def on_request(self, change: Change) -> Iterator[Finding | Cleared]:
+        moved = [message for _, message in (*change.added, *change.removed)]
+        gaps = []
+        if any(message.role == "system" for message in moved):
+            gaps = self._prompt.update(change.step.request, self._requests)
+        self._requests += 1
+        spoken = [message for _, message in change.appended if is_from_person(message)]
+        for message in spoken:
+            if len(message.text.split()) >= TASK_WORDS or not message.text.isascii():
+                self._opening, self._latest = self._opening or message.key, message.key
+        self._carried = _not_lifted(self._carried, spoken)
+        yield from self._recoveries(change, spoken)
+
+        if change.rewound or change.step.partial or not any(message.text for _, message in change.removed):
+            return
+        candidates = [*self._carried, *self._from_prompt(gaps), *self._from_user(change)]
+        context = _Context(change.step.request, (message for _, message in change.inserted))
+        held = {each: context.holds(each) for each in candidates}
+        self._carried = [each for each in held if held[each] and each.severity > Severity.INFO]
+        if lost := [each for each in held if not held[each]]:
+            finding = _finding(lost, change)
+            self._lost = dict([*self._lost.items(), (finding.episode, lost)][-_MAX_OPEN:])
+            yield finding
+
+    def _recoveries(self, change: Change, spoken: list[Message]) -> Iterator[Cleared]:
+        news = [message for _, message in change.added if message.role in ("system", "user")]
+        if self._lost and news:
+            context = _Context(news)
+            for episode, lost in list(self._lost.items()):
+                self._lost[episode] = [each for each in _not_lifted(lost, spoken) if not context.holds(each)]
+                if not self._lost[episode]:
+                    del self._lost[episode]
+                    yield Cleared(episode)
+
+    def _from_prompt(self, gaps: list[Gap]) -> Iterator[_Instruction]:
+        for gap in gaps:
+            for sentence in gap.sentences:
+                is_rule = any(atom.kind == "constraint" for atom in extract_atoms(sentence))
+                if not gap.replaced:
+                    is_grave = is_rule or self._prompt.is_empty
+                    yield _Instruction("system prompt", sentence, Severity.CRITICAL if is_grave else Severity.WARNING)
+                elif is_rule:
+                    yield _Instruction("system prompt", sentence, Severity.INFO)
+
+    def _from_user(self, change: Change) -> Iterator[_Instruction]:
+        for at, message in change.removed:
+            if change.previous and is_from_person(message) and not _was_for_one_call(Placed(at, message), change):
+                text = mask(message.text)
+                atoms = extract_atoms(text)
+                asks = " ".join(atom.text for atom in atoms if atom.kind == "task")
+                if message.key == self._latest and _still_working(change):
+                    yield _Instruction("task", text, Severity.CRITICAL, asks or text)
+                elif message.key == self._opening and asks:
+                    yield _Instruction("task", text, Severity.WARNING, asks)
+                rules = [_Instruction("rule", a.text, Severity.CRITICAL) for a in atoms if a.kind == "constraint"]
+                if rules:
+                    later = [*change.previous.request[at + 1 :], *(each for _, each in change.appended)]
+                    yield from _not_lifted(rules, [each for each in later if is_from_person(each)])
+
+
+def _still_working(change: Change) -> bool:
+    """Whether the model is called again for the same request, and not for a new one."""
+    return not any(is_from_person(message) for _, message in change.appended)
+
+
+def _was_for_one_call(removed: Placed, change: Change) -> bool:
+    """A reminder added after the last message, or a template around the user's words, is not meant to stay."""
+    assert change.previous is not None
+    before = change.previous.request
+    if removed.at != len(before) - 1:
+        return False
+    if len(change.removed) == 1 and any(each.role != "system" for each in before[-2:-1] if each.role != "assistant"):
+        return True
+    texts = (each.text.strip() for _, each in change.inserted if each.role == "user")
+    return any(text and text in removed.message.text and not removed.message.text.startswith(text) for text in texts)
+
+
+def _not_lifted(instructions: list[_Instruction], said: list[Message]) -> list[_Instruction]:
+    return [
+        each for each in instructions if each.source != "rule" or not any(lifts(one.text, each.text) for one in said)
+    ]
+
+
+def _passage(messages: Iterable[Message]) -> Passage:
+    return Passage("\n\n".join(mask(message.text) for message in messages))
+
+
+def _finding(lost: list[_Instruction], change: Change) -> Finding:
+    step, counts = change.step, Counter(each.source for each in lost)
+    names = {
+        "task": "the task",
+        "rule": f"{counted(counts['rule'], 'rule')} that the user gave",
+        "system prompt": f"{counted(counts['system prompt'], 'sentence')} of the system prompt",
+    }
+    gravest = sorted(lost, key=lambda each: -each.severity.rank)
+    evidence = [f'{each.source}: "{quote(each.text, 300)}"' for each in lost if each in gravest[:_QUOTED]]
+    evidence += [f"and {len(lost) - _QUOTED} more"] * (len(lost) > _QUOTED)
+    evidence += [f'in its place: "{quote(each.text)}"' for _, each in change.inserted[:1] if each.role != "system"]
+    return Finding(
+        kind="lost_instruction",
+        severity=gravest[0].severity,
+        step=step.number,
+        message_index=min(change.inserted[0].at if change.inserted else change.kept, max(len(step.request) - 1, 0)),
+        summary=f"The context was rewritten and lost {' and '.join(names[source] for source in counts)}.",
+        evidence="\n".join(evidence),
+        advice="Put the lost text back, and keep it where trimming and summarising cannot reach it.",
+        episode=f"step {step.number}",
+    )

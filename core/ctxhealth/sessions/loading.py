@@ -1,0 +1,77 @@
+"""Turning a session's rows back into steps and findings."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import UTC
+from typing import Any
+
+from ctxhealth.formats.tools import read_tools
+from ctxhealth.model.detector import Placed
+from ctxhealth.model.errors import StoreError
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.message import Message
+from ctxhealth.model.step import Step, Tool, Usage
+from ctxhealth.sessions.deltas import Delta, apply_delta
+
+Rows = Mapping[str, list[dict[str, Any]]]
+_STEP_COLUMNS = (
+    "partial framework agent model estimated_input_tokens cost_usd context_window error duration_ms".split()  # noqa: SIM905
+)
+_FINDING_COLUMNS = ("kind", "severity", "step", "message_index", "summary", "advice", "episode", "session_id", "agent")
+
+
+def load_steps(rows: Rows) -> list[Step]:
+    messages = {row["id"]: Message.from_dict(json.loads(row["body"])) for row in rows["contents"]}
+    documents = {row["id"]: json.loads(row["body"]) for row in rows["documents"]}
+
+    @functools.cache
+    def tools(document: str) -> tuple[Tool, ...] | None:
+        return read_tools(documents[document]["tools"])
+
+    def load(row: dict[str, Any], base: Step | None) -> Step:
+        added = [Placed(at, messages[id]) for at, id in zip(row["added_at"], row["added_ids"], strict=True)]
+        return Step(
+            number=row["step"],
+            request=apply_delta(base, Delta(row["kept"], added)),
+            reply=row["reply_id"] and messages[row["reply_id"]],
+            tools=row["tools_id"] and tools(row["tools_id"]),
+            params=documents[row["params_id"]] if row["params_id"] else {},
+            usage=Usage(**{each.name: row[each.name] for each in fields(Usage)}),
+            started_at=row["started_at"] and row["started_at"].replace(tzinfo=UTC),
+            **{name: row[name] for name in _STEP_COLUMNS},
+        )
+
+    # A step is written when it ends, so its base may have a higher number than its own.
+    built_on: dict[str | None, list[dict[str, Any]]] = {}
+    for row in rows["steps"]:
+        built_on.setdefault(row["base_id"], []).append(row)
+    steps = []
+    ready: list[tuple[str | None, Step | None]] = [(None, None)]
+    try:
+        while ready:
+            base_id, base = ready.pop()
+            for row in built_on.pop(base_id, ()):
+                steps.append(load(row, base))
+                ready.append((row["id"], steps[-1]))
+    except KeyError:
+        raise StoreError(f"step {row['step']} refers to a message that is missing from the store") from None
+    if built_on:
+        orphan = min(row["step"] for waiting in built_on.values() for row in waiting)
+        raise StoreError(f"step {orphan} builds on a step that is missing from the store")
+    return sorted(steps, key=lambda step: step.number)
+
+
+def load_findings(rows: Rows) -> list[Finding]:
+    cleared = {row["episode"]: row["step"] for row in sorted(rows["clearings"], key=lambda row: -row["step"])}
+    return [
+        Finding(
+            **{name: row[name] for name in _FINDING_COLUMNS},
+            evidence=row["evidence"] or "",
+            cleared_at_step=cleared.get(row["episode"]),
+        )
+        for row in sorted(rows["findings"], key=lambda row: (row["step"], row["found_at"]))
+    ]

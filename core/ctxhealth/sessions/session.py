@@ -1,0 +1,80 @@
+"""A session's steps and findings, from the store or from saved messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ctxhealth.formats.conversation import read
+from ctxhealth.formats.tools import read_tools
+from ctxhealth.model.errors import SessionNotFoundError
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.settings import Settings, settings_or_default
+from ctxhealth.model.step import Step
+from ctxhealth.sessions.health import Health
+from ctxhealth.sessions.loading import load_findings, load_steps
+from ctxhealth.sessions.stores import StoreChoice, open_for_reading
+from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
+from ctxhealth.text.quoting import counted, printable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session(Health):
+    """Steps that belong together, and what was found in them. Get one from `load`, `from_messages` or `from_calls`.
+
+    `error` is what the last failed run raised. `capture` is the most restrictive mode in which a step was stored.
+    """
+
+    id: str | None = None
+    steps: Sequence[Step] = field(repr=False)
+    findings: Sequence[Finding] = field(repr=False)
+    tags: tuple[str, ...] = ()
+    error: str | None = None
+    capture: str = "full"
+
+    @classmethod
+    def from_messages(cls, messages: object, *, tools: object = None, settings: Settings | None = None) -> Session:
+        """Analyse one transcript, in which each assistant message is a step."""
+        conversation = read(messages)
+        if tools is not None:
+            conversation = replace(conversation, tools=read_tools(tools))
+        steps, findings = analyse_transcript(conversation, settings_or_default(settings))
+        return cls(steps=steps, findings=findings)
+
+    @classmethod
+    def from_calls(
+        cls, calls: Iterable[tuple[object, object]], *, tools: object = None, settings: Settings | None = None
+    ) -> Session:
+        """Analyse (request, reply) pairs, which also show what was dropped from one request to the next."""
+        steps, findings = analyse_calls(calls, tools, settings_or_default(settings))
+        return cls(steps=steps, findings=findings)
+
+    @classmethod
+    def load(cls, session_id: str, *, store: StoreChoice = None) -> Session:
+        """A recorded session, with the findings that were raised while it ran."""
+        opened = open_for_reading(store)
+        rows = opened.session_rows(str(session_id))
+        if not any(rows.values()):
+            raise SessionNotFoundError(f"{opened.location}: no session {str(session_id)!r}")
+        modes = {row["capture"] for row in rows["steps"]}
+        return cls(
+            id=str(session_id),
+            steps=load_steps(rows),
+            findings=load_findings(rows),
+            tags=tuple(sorted(row["tag"] for row in rows["tags"])),
+            error=max(rows["run_errors"], key=lambda row: row["failed_at"], default={}).get("error"),
+            capture=next((mode for mode in ("metadata", "redacted") if mode in modes), "full"),
+        )
+
+    def _observed(self) -> bool:
+        return bool(self.steps or self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        facts = {"session_id": self.id, "tags": list(self.tags), "error": self.error, "capture": self.capture}
+        return facts | self._health_dict() | {"steps": [step.to_dict() for step in self.steps]}
+
+    def __str__(self) -> str:
+        return self._health_text(
+            printable(f"Session {self.id or ''}".strip()) + f", {counted(len(self.steps), 'step')}"
+        )

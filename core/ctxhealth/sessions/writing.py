@@ -1,0 +1,182 @@
+"""Turning what happens in a session into rows for the store."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from ctxhealth.model.digest import digest
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import ToolCall, ToolResult
+from ctxhealth.model.recent import Recent
+from ctxhealth.model.step import Step
+from ctxhealth.model.store import Row
+from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS
+from ctxhealth.sessions.capture import Capture
+from ctxhealth.sessions.deltas import delta_from
+from ctxhealth.sessions.episodes import Notice
+from ctxhealth.text.failures import failure_of
+from ctxhealth.text.tokens import ESTIMATE
+
+# Remembering what was written only saves work: the store ignores a repeat.
+_REMEMBERED_CONTENTS = 512
+
+
+class Timing(NamedTuple):
+    started_at: datetime
+    duration_ms: float
+
+
+class _Written(NamedTuple):
+    id: str
+    step: Step
+    capture: Capture
+
+
+class SessionWriter:
+    """Appends to `rows`, which the caller empties. Nothing gets there that `capture` does not allow."""
+
+    def __init__(self, session_id: str, rows: list[Row]) -> None:
+        self.capture = Capture.REDACTED
+        self._session_id = session_id
+        self._rows = rows
+        self._steps: Recent[int, _Written] = Recent(2 * MAX_CONVERSATIONS)
+        self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
+        self._documents: Recent[tuple[str, Capture], tuple[object, str]] = Recent(2)
+        self._tags: set[str] = set()
+
+    def forget(self) -> None:
+        """Refer to nothing written so far, as it may not have reached the store."""
+        for memory in (self._steps, self._contents, self._documents, self._tags):
+            memory.clear()
+
+    def step(self, step: Step, previous: int | None) -> list[str]:
+        """`previous` is the step that this one follows in its conversation. Returns the rows of the calls it makes."""
+        known = self._steps.get(previous) if previous is not None else None
+        base = known or next(reversed(self._steps.values()), None)
+        base = base if base and base.capture is self.capture else None
+        kept, added = delta_from(base and base.step, step.request)
+        row = self._add(
+            "steps",
+            step=step.number,
+            framework=step.framework,
+            agent=step.agent and self.capture.label(step.agent),
+            model=step.model and self.capture.label(step.model),
+            started_at=_timestamp(step.started_at),
+            duration_ms=step.duration_ms,
+            **asdict(step.usage),
+            estimated_input_tokens=step.estimated_input_tokens,
+            cost_usd=step.cost_usd,
+            context_window=step.context_window,
+            error=self.capture.error(step.error),
+            partial=step.partial,
+            capture=self.capture.value,
+            message_count=len(step.request),
+            base_id=base.id if base and kept else None,
+            kept=kept,
+            added_at=[at for at, _ in added],
+            added_ids=[self._content(message) for _, message in added],
+            reply_id=step.reply and self._content(step.reply),
+            tools_id=None if step.tools is None else self._document("tools", step.tools),
+            params_id=self._document("params", step.params) if step.params else None,
+        )
+        self._steps.put(step.number, _Written(row, step, self.capture))
+        calls = step.reply.tool_calls if step.reply else ()
+        return [self.call(call, step.number, position, step.agent) for position, call in enumerate(calls)]
+
+    def call(self, call: ToolCall, step: int | None, position: int | None, agent: str | None) -> str:
+        """`position` is None for a tool that ran without a step that we know having asked for it."""
+        return self._add(
+            "calls",
+            step=step,
+            position=position,
+            call_id=self.capture.label(call.id) or None,
+            tool=self.capture.label(call.name),
+            arguments=self.capture.text(call.arguments),
+            agent=agent and self.capture.label(agent),
+        )
+
+    def result_sent(self, call: str, holder: Message, result: ToolResult) -> None:
+        self._add("results", call=call, sent=True, **self._result(holder, result))
+
+    def tool_ran(self, call: str, holder: Message | None, error: str | None, timing: Timing) -> None:
+        outcome = self._result(holder, holder.tool_results[0]) if holder else {"failed": True}
+        self._add(
+            "results",
+            call=call,
+            sent=False,
+            **outcome,
+            error=self.capture.error(error),
+            started_at=_timestamp(timing.started_at),
+            duration_ms=timing.duration_ms,
+        )
+
+    def notice(self, notice: Notice) -> None:
+        if not isinstance(notice, Finding):
+            self._add("clearings", episode=notice.episode, step=notice.step)
+            return
+        self._add(
+            "findings",
+            step=notice.step,
+            kind=notice.kind,
+            severity=notice.severity.value,
+            message_index=notice.message_index,
+            agent=notice.agent and self.capture.label(notice.agent),
+            summary=self.capture.label(notice.summary),
+            evidence=self.capture.text(notice.evidence),
+            advice=self.capture.label(notice.advice),
+            episode=notice.episode,
+            found_at=_timestamp(datetime.now(UTC)),
+        )
+
+    def run_error(self, step: int, error: str) -> None:
+        self._add("run_errors", step=step, error=self.capture.error(error), failed_at=_timestamp(datetime.now(UTC)))
+
+    def tags(self, tags: Iterable[str]) -> None:
+        for tag in set(tags) - self._tags:
+            self._tags.add(tag)
+            shown = self.capture.label(tag)
+            self._add("tags", id=digest([self._session_id, shown]), tag=shown)
+
+    def _add(self, table: str, **fields: Any) -> str:
+        fields = {"id": os.urandom(12).hex(), "session_id": self._session_id} | fields
+        self._rows.append(Row(table, {name: value for name, value in fields.items() if value is not None}))
+        return str(fields["id"])
+
+    def _result(self, holder: Message, result: ToolResult) -> dict[str, Any]:
+        part = next(at for at, each in enumerate(holder.parts) if each is result)
+        return {"content_id": self._content(holder), "part": part, "failed": failure_of(result) is not None}
+
+    def _content(self, message: Message) -> str:
+        if known := self._contents.get((message.id, self.capture)):
+            return known
+        body, tokens = self.capture.message(message), ESTIMATE.message(message)
+        # A hash of the original would let a reader confirm a guess at what was left out.
+        fields = {"role": message.role, "name": body.get("name"), "tokens": tokens, "body": _json(body)}
+        stored = digest(fields)
+        self._rows.append(Row("contents", {"id": stored, **fields}))
+        self._contents.put((message.id, self.capture), stored)
+        return stored
+
+    def _document(self, kind: str, value: Any) -> str:
+        known = self._documents.get((kind, self.capture))
+        if known and known[0] == value:
+            return known[1]
+        body = _json(self.capture.tools(value) if kind == "tools" else self.capture.params(value))
+        stored = digest(body)
+        self._rows.append(Row("documents", {"id": stored, "body": body}))
+        self._documents.put((kind, self.capture), (value, stored))
+        return stored
+
+
+def _json(data: object) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+
+
+def _timestamp(moment: datetime | None) -> str | None:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ") if moment else None
