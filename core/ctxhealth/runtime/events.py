@@ -1,0 +1,80 @@
+"""What an agent's thread hands to the recording thread. Nothing in here is shared with the agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.settings import Settings
+from ctxhealth.runtime.snapshots import Snapshot
+from ctxhealth.sessions.capture import Capture
+
+Listener = Callable[[Finding], object]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Origin:
+    """The run that an event comes from. A `transient` session ends with it."""
+
+    number: int
+    session_id: str
+    transient: bool
+    tags: tuple[str, ...]
+    framework: str | None
+    format: str | None
+    capture: Capture
+    settings: Settings
+    listeners: list[Listener] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class CallStarted:
+    """`body` is what the request holds beside its messages."""
+
+    origin: Origin
+    at: float
+    snapshot: Snapshot
+    body: dict[str, Any]
+    agent: str | None
+    provider: str | None
+    lane: Hashable
+    branch: Hashable
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class CallEnded:
+    """`reply` is anything that `read_reply` takes; `usage` and `model` are for a reply that does not hold its own."""
+
+    origin: Origin
+    call: CallStarted
+    duration_ms: float
+    reply: object = None
+    usage: object = None
+    model: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class ToolRan:
+    """`output` is what the tool returned, which may be its result as a message."""
+
+    origin: Origin
+    at: float
+    duration_ms: float
+    name: str
+    call_id: str | None
+    arguments: object
+    agent: str | None
+    output: object = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class RunEnded:
+    origin: Origin
+    error: str | None
+
+
+Event = CallStarted | CallEnded | ToolRan | RunEnded

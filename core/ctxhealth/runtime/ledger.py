@@ -1,0 +1,101 @@
+"""A store's live sessions, and the rows on their way from them to the store. One thread at a time uses it."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.recent import Recent
+from ctxhealth.model.store import Row, Store
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.runtime.events import CallStarted, Event, Origin, ToolRan
+from ctxhealth.runtime.live import LiveSession
+
+# A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
+# reached only by runs that never end.
+MAX_RUNNING = 10_000
+MAX_IDLE = 256
+# While the store fails, rows wait in memory: a few thousand steps' worth.
+MAX_WAITING_ROWS = 20_000
+RETRY_SECONDS = 2.0
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._running: Recent[str, LiveSession] = Recent(MAX_RUNNING)
+        self._idle: Recent[str, LiveSession] = Recent(MAX_IDLE)
+        self._rows: list[Row] = []
+        self._retry_at = 0.0
+
+    @property
+    def waiting(self) -> int:
+        """Rows that the store has not taken yet."""
+        return len(self._rows)
+
+    def enter(self, events: Sequence[Event]) -> list[tuple[Origin, Finding]]:
+        """Analyse events, and return what they raised."""
+        first_steps = self._reserve(events)
+        raised = []
+        for event in events:
+            origin = event.origin
+            try:
+                session = self._session(origin)
+                if (first := first_steps.get(origin.session_id)) is not None:
+                    session.next_step = first
+                    first_steps[origin.session_id] += isinstance(event, CallStarted)
+                raised += [(origin, finding) for finding in session.handle(event)]
+                if not session.open_runs:
+                    self._running.pop(origin.session_id)
+                    if not origin.transient:
+                        self._idle.put(origin.session_id, session)
+            except Exception as error:
+                note_fault(f"an event was not recorded ({type(error).__name__})", error)
+        return raised
+
+    def close_sessions(self) -> None:
+        for session in self._running.values():
+            session.close()
+
+    def commit(self, *, insist: bool) -> None:
+        """Hand the waiting rows to the store. After a failure it is left alone for a while, unless we `insist`."""
+        if self._rows and (insist or time.monotonic() >= self._retry_at):
+            try:
+                self._store.append(self._rows)
+                self._rows.clear()
+            except Exception as error:
+                self._failed(error)
+        if len(self._rows) > MAX_WAITING_ROWS:
+            note_fault("events were dropped", "the store has been failing for too long", count=len(self._rows))
+            self._rows.clear()
+            for session in self._running.values() + self._idle.values():
+                session.writer.forget()
+
+    def _session(self, origin: Origin) -> LiveSession:
+        session = self._running.get(origin.session_id)
+        if session is None:
+            session = self._idle.pop(origin.session_id) or LiveSession(origin, self._rows)
+            if oldest := self._running.put(origin.session_id, session):
+                oldest.close()
+        return session
+
+    def _reserve(self, events: Sequence[Event]) -> dict[str, int]:
+        """Each session's next step number, which another process may have moved on."""
+        counts: Counter[str] = Counter()
+        for event in events:
+            if isinstance(event, CallStarted | ToolRan):
+                counts[event.origin.session_id] += isinstance(event, CallStarted)
+        known = {key: self._running.get(key) or self._idle.get(key) for key in counts}
+        starts = {key: session.next_step if session else 0 for key, session in known.items()}
+        if counts and time.monotonic() >= self._retry_at:
+            try:
+                return self._store.reserve_steps({key: range(at, at + counts[key]) for key, at in starts.items()})
+            except Exception as error:
+                self._failed(error)
+        return starts
+
+    def _failed(self, error: Exception) -> None:
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        note_fault("the store cannot be written, so events wait in memory", error)

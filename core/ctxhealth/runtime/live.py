@@ -1,0 +1,192 @@
+"""One session while it runs: reads its events, analyses them and writes their rows. Only the recorder calls this."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from ctxhealth.formats.conversation import read
+from ctxhealth.formats.reader import Reader
+from ctxhealth.formats.replies import Reply, read_reply, read_usage
+from ctxhealth.model.errors import InputError
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.history import History
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Text, ToolCall, ToolResult
+from ctxhealth.model.recent import Recent
+from ctxhealth.model.step import Step
+from ctxhealth.model.store import Row
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Origin, RunEnded, ToolRan
+from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
+from ctxhealth.sessions.writing import SessionWriter, Timing
+from ctxhealth.text.prices import priced
+
+UNFINISHED = "Unfinished: the call's end was not seen"
+# Far more calls than one session has going at once; beyond it, the oldest is taken to have been abandoned.
+_MAX_IN_FLIGHT = 1_024
+
+
+@dataclass(slots=True)
+class _InFlight:
+    event: CallStarted
+    step: Step
+    previous: int | None
+
+
+@dataclass(slots=True)
+class _Asked:
+    call: ToolCall
+    row: str
+    step: int
+    run: int
+    ran: bool = False
+    result: Message | None = None
+
+
+class LiveSession:
+    def __init__(self, origin: Origin, rows: list[Row]) -> None:
+        self.next_step = 0
+        self.open_runs: set[int] = set()
+        self.writer = SessionWriter(origin.session_id, rows)
+        self._analyzer = Analyzer(origin.settings, origin.session_id)
+        self._readers: Recent[object, Reader] = Recent(MAX_CONVERSATIONS)
+        self._in_flight: Recent[CallStarted, _InFlight] = Recent(_MAX_IN_FLIGHT)
+        self._asked: Recent[int, list[_Asked]] = Recent(2 * MAX_CONVERSATIONS)
+
+    def handle(self, event: Event) -> list[Finding]:
+        """Returns the findings that the event raised."""
+        self.writer.capture = event.origin.capture
+        self.open_runs.add(event.origin.number)
+        match event:
+            case CallStarted():
+                self._start(event)
+            case CallEnded():
+                self._end(event)
+            case ToolRan():
+                self._tool(event)
+            case RunEnded():
+                self._end_run(event)
+        self.writer.capture = event.origin.capture
+        self.writer.tags(event.origin.tags)
+        notices = self._analyzer.take_notices()
+        for notice in notices:
+            self.writer.notice(notice)
+        return [notice for notice in notices if isinstance(notice, Finding)]
+
+    def close(self) -> None:
+        """Write the calls that never ended."""
+        for call in self._in_flight.values():
+            self._abandon(call)
+        self._in_flight.clear()
+
+    def _start(self, event: CallStarted) -> None:
+        origin, number = event.origin, self.next_step
+        self.next_step += 1
+        key = origin.format, event.agent, event.lane, event.branch
+        reader = self._readers.get(key) or Reader(origin.format)
+        self._readers.put(key, reader)
+        request = reader.read({**event.body, "messages": event.snapshot.items()})
+        step = Step(
+            number=number,
+            request=History(request.messages),
+            tools=request.tools,
+            params=request.params,
+            partial=request.partial,
+            framework=origin.framework,
+            agent=event.agent,
+            model=request.model,
+            started_at=datetime.fromtimestamp(event.at, UTC),
+        )
+        step = priced(step, None, event.provider, origin.settings.models)
+        change, exchanges = self._analyzer.request(step, lane=event.lane, branch=(origin.number, event.branch))
+        for exchange in exchanges:
+            waiting = [] if exchange.inherited else self._asked.pop(exchange.step) or []
+            for call, result, holder in exchange.outcomes:
+                if asked := next((each for each in waiting if each.call is call), None):
+                    self.writer.result_sent(asked.row, holder.message, result)
+        previous = change.previous.number if change.previous else None
+        if oldest := self._in_flight.put(event, _InFlight(event, change.step, previous)):
+            self._abandon(oldest)
+
+    def _end(self, event: CallEnded) -> None:
+        if call := self._in_flight.pop(event.call):
+            reply = _read_reply(event)
+            step = replace(
+                call.step, reply=reply.message, usage=reply.usage, error=event.error, duration_ms=event.duration_ms
+            )
+            self._finish(call, priced(step, reply.model, call.event.provider, event.origin.settings.models))
+
+    def _abandon(self, call: _InFlight) -> None:
+        self._finish(call, replace(call.step, error=UNFINISHED))
+
+    def _finish(self, call: _InFlight, step: Step) -> None:
+        origin = call.event.origin
+        self.writer.capture = origin.capture
+        self._analyzer.reply(step)
+        if (rows := self.writer.step(step, call.previous)) and step.reply:
+            asked = [
+                _Asked(*pair, step.number, origin.number) for pair in zip(step.reply.tool_calls, rows, strict=True)
+            ]
+            self._asked.put(step.number, asked)
+
+    def _tool(self, event: ToolRan) -> None:
+        asked, result = self._asked_for(event), _read_result(event)
+        if asked:
+            asked.ran, asked.result, row = True, result, asked.row
+        else:
+            call = ToolCall(event.call_id or "", event.name, _as_text(event.arguments))
+            row = self.writer.call(call, self.next_step - 1 if self.next_step else None, None, event.agent)
+        timing = Timing(datetime.fromtimestamp(event.at, UTC), event.duration_ms)
+        self.writer.tool_ran(row, result, event.error, timing)
+
+    def _asked_for(self, event: ToolRan) -> _Asked | None:
+        """The call that a tool is answering: the latest with its id, or failing an id, with its name and arguments."""
+        arguments = None if event.call_id else ToolCall("", "", _as_text(event.arguments)).canonical_arguments()
+        for calls in reversed(self._asked.values()):
+            if event.call_id:
+                matches = [each for each in calls if each.call.id == event.call_id]
+            else:
+                named = [each for each in calls if each.call.name == event.name]
+                matches = [each for each in named if each.call.canonical_arguments() == arguments]
+            if matches:
+                return min(matches, key=lambda each: each.ran)
+        return None
+
+    def _end_run(self, event: RunEnded) -> None:
+        self.open_runs.discard(event.origin.number)
+        for call in self._in_flight.values():
+            if call.event.origin is event.origin:
+                self._in_flight.pop(call.event)
+                self._abandon(call)
+        for calls in self._asked.values():
+            if calls[0].run == event.origin.number:
+                self._analyzer.unsent_results(calls[0].step, [each.result for each in calls if each.result])
+        if event.error and self.next_step:
+            self.writer.run_error(self.next_step - 1, event.error)
+
+
+def _read_reply(event: CallEnded) -> Reply:
+    try:
+        reply = read_reply(event.reply, format=event.origin.format)
+    except InputError as error:
+        note_fault("a model's reply could not be read, so its step has none", error)
+        reply = Reply(None)
+    return Reply(reply.message, read_usage(event.usage) if event.usage else reply.usage, event.model or reply.model)
+
+
+def _read_result(event: ToolRan) -> Message | None:
+    if event.error is not None:
+        return None
+    if event.call_id and isinstance(event.output, dict | Message):
+        with suppress(InputError):
+            for message in read([event.output], format=event.origin.format).messages:
+                if [result.call_id for result in message.tool_results] == [event.call_id]:
+                    return message
+    return Message("tool", (ToolResult(event.call_id or "", (Text(_as_text(event.output)),)),))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

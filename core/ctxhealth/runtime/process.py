@@ -1,0 +1,126 @@
+"""The process's recorders, one per store, and what becomes of them at a flush, a fork and the exit."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import os
+import sys
+import time
+
+from ctxhealth.model.errors import StoreError
+from ctxhealth.model.recent import Recent
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.plugins.forks import at_fork
+from ctxhealth.runtime.recorder import Recorder
+from ctxhealth.runtime.scope import in_event_loop
+from ctxhealth.sessions import stores
+
+# The longest that an exit, a flush or a query waits, and the longest that they wait without seeing progress.
+WAIT_SECONDS = 30.0
+PATIENCE_SECONDS = 5.0
+# A report lists no more, and a server must not keep every id.
+_REMEMBERED_SESSIONS = 1_000
+
+_recorders: dict[str, Recorder] = {}
+_sessions: Recent[tuple[str, str], tuple[str, str]] = Recent(_REMEMBERED_SESSIONS)
+_first_pid = os.getpid()
+_exiting = False
+
+
+def recorder_for(location: str) -> Recorder:
+    return _recorders.get(location) or _recorders.setdefault(location, Recorder(stores.open_store(location)))
+
+
+def note_session(location: str, session_id: str) -> None:
+    _sessions.put((location, session_id), (location, session_id))
+    _finalize_in(os.getpid())
+
+
+def own_sessions(location: str) -> list[str]:
+    """The latest sessions that this process has recorded in a store."""
+    return [session_id for where, session_id in _sessions.values() if where == location]
+
+
+def flush(*, store: stores.StoreChoice = None, timeout: float = WAIT_SECONDS) -> bool:
+    """Wait until all that was recorded is analysed, delivered and visible to other programs.
+
+    Covers every store in use unless one is named. Returns False, and logs why, if that could not be done in time.
+    """
+    deadline = time.monotonic() + timeout
+    location = stores.locate(store)
+    named = recorder_for(location)
+    recorders = (
+        [named] if store is not None else [each for each in [*_recorders.values()] if each.used or each is named]
+    )
+    outcomes = [_flush(recorder, deadline) for recorder in recorders]
+    return all(outcomes)
+
+
+def after_run(recorder: Recorder) -> None:
+    """A pool's worker may be ended without warning as soon as it has answered, so it commits first."""
+    if _exiting:
+        _flush(recorder, time.monotonic() + WAIT_SECONDS, patience=PATIENCE_SECONDS)
+    elif os.getpid() != _first_pid or _started_by_multiprocessing():
+        recorder.hurry()
+        if not in_event_loop() and not recorder.is_stuck:
+            recorder.drain(PATIENCE_SECONDS)
+
+
+def _flush(recorder: Recorder, deadline: float, *, patience: float | None = None, final: bool = False) -> bool:
+    drained = recorder.drain(deadline - time.monotonic(), patience=patience, final=final)
+    if recorder.is_stuck:
+        note_fault("some events are not recorded yet", "the store, a detector or on_finding is too slow")
+        return False
+    try:
+        recorder.store.consolidate(max(deadline - time.monotonic(), 0))
+    except StoreError as error:
+        if drained:
+            note_fault("new events are safe, but not yet visible to other programs", error)
+        return False
+    finally:
+        recorder.store.release()
+    return drained
+
+
+def _shut_down() -> None:
+    global _exiting
+    if _exiting:
+        return
+    _exiting = True
+    deadline = time.monotonic() + WAIT_SECONDS
+    for recorder in [each for each in [*_recorders.values()] if each.used]:
+        try:
+            _flush(recorder, deadline, patience=PATIENCE_SECONDS, final=True)
+        except Exception as error:
+            note_fault("recording failed", error)
+
+
+def _started_by_multiprocessing() -> bool:
+    module = sys.modules.get("multiprocessing")
+    return module is not None and module.parent_process() is not None
+
+
+@functools.cache
+def _finalize_in(pid: int) -> None:
+    """A multiprocessing child skips `atexit`, and forgets its parent's finalizers."""
+    if _started_by_multiprocessing():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _shut_down, exitpriority=0)
+
+
+def _before_reading(location: str) -> None:
+    if (recorder := _recorders.get(location)) and not recorder.drain(WAIT_SECONDS, patience=PATIENCE_SECONDS):
+        note_fault("a query is missing recent events", "they have not reached the store")
+
+
+def _forget_parent() -> None:
+    _sessions.clear()
+    for recorder in _recorders.values():
+        recorder.reset()
+
+
+atexit.register(_shut_down)
+at_fork(in_child=_forget_parent)
+stores.before_reading.append(_before_reading)

@@ -1,0 +1,143 @@
+"""The queue between agents and one store, and the thread that empties it."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from ctxhealth.model.store import Store
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.plugins.forks import no_fork
+from ctxhealth.runtime.delivery import deliver
+from ctxhealth.runtime.events import Event
+from ctxhealth.runtime.ledger import Ledger
+
+# What a kill can lose, and how late a finding can be.
+COMMIT_SECONDS = 0.1
+# Some minutes of a busy server. Beyond it, events are dropped and counted, since the agent must not wait.
+MAX_QUEUED = 50_000
+# Keeps a fork's wait short.
+BATCH_EVENTS = 256
+
+
+@dataclass(slots=True)
+class _Barrier:
+    final: bool
+    passed: threading.Event = field(default_factory=threading.Event)
+    committed: bool = False
+
+
+class Recorder:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.reset()
+
+    def reset(self) -> None:
+        """Start afresh, as a forked child must: what is queued is its parent's to write."""
+        self._queue: deque[Event | _Barrier] = deque()
+        self._ledger = Ledger(self.store)
+        self._wake = threading.Event()
+        self._starting = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._late: _Barrier | None = None
+        self._batches = 0
+        self.used = False
+
+    def submit(self, event: Event) -> None:
+        if len(self._queue) >= MAX_QUEUED:
+            note_fault("events were dropped", "they came faster than they could be recorded")
+            return
+        self._queue.append(event)
+        if self._thread is None:
+            self._start()
+
+    def hurry(self) -> None:
+        self._wake.set()
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether an earlier wait ran out, and the thread has still not caught up with it."""
+        return self._late is not None and not self._late.passed.is_set()
+
+    def drain(self, timeout: float, *, patience: float | None = None, final: bool = False) -> bool:
+        """Wait until what is queued is in the store, and say whether it is.
+
+        Gives up early after `patience` seconds without progress. `final` also writes the calls still in flight.
+        """
+        if not self.used or self._thread is threading.current_thread():
+            return not self._ledger.waiting
+        barrier, deadline = _Barrier(final), time.monotonic() + timeout
+        self._queue.append(barrier)
+        if not self._start():
+            while self._queue:
+                self._run_batch()
+        self._wake.set()
+        while True:
+            batches, left = self._batches, deadline - time.monotonic()
+            if barrier.passed.wait(max(min(patience or left, left), 0)):
+                return barrier.committed
+            if self._batches == batches or time.monotonic() >= deadline:
+                self._late = barrier
+                return False
+
+    def _start(self) -> bool:
+        """False if there can be no thread, as while the interpreter shuts down."""
+        with self._starting:
+            self.used = True
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="ctxhealth", daemon=True)
+                try:
+                    self._thread.start()
+                except RuntimeError:
+                    self._thread = None
+            return self._thread is not None
+
+    def _work(self) -> None:
+        busy = True
+        while busy:
+            self._wake.wait(COMMIT_SECONDS)
+            self._wake.clear()
+            try:
+                self._run_batch()
+                while self._queue:
+                    self._run_batch()
+                busy = self._tend() or bool(self._ledger.waiting)
+            except BaseException as error:
+                note_fault("recording failed", error)
+        self._thread = None
+        # An event that came just now saw a thread, and started none.
+        if self._queue:
+            self._start()
+
+    def _run_batch(self) -> None:
+        events: list[Event] = []
+        barrier = None
+        while self._queue and barrier is None and len(events) < BATCH_EVENTS:
+            if isinstance(item := self._queue.popleft(), _Barrier):
+                barrier = item
+            else:
+                events.append(item)
+        try:
+            with no_fork():
+                raised = self._ledger.enter(events)
+                if barrier and barrier.final:
+                    self._ledger.close_sessions()
+                self._ledger.commit(insist=barrier is not None)
+            for origin, finding in raised:
+                deliver(origin, finding)
+        finally:
+            self._batches += 1
+            if barrier:
+                barrier.committed = not self._ledger.waiting
+                barrier.passed.set()
+
+    def _tend(self) -> bool:
+        try:
+            if self.store.tend():
+                return True
+        except Exception as error:
+            note_fault("new events are safe, but not yet visible to other programs", error)
+        self.store.release()
+        return False

@@ -1,0 +1,202 @@
+"""A run, and the model calls and tool calls within it, as the agent's own thread reports them."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
+
+from ctxhealth.formats.plain import plain
+from ctxhealth.model.errors import describe
+from ctxhealth.model.message import Message
+from ctxhealth.model.recent import Recent
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.runtime import process, snapshots
+from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Origin, RunEnded, ToolRan
+from ctxhealth.runtime.ledger import MAX_IDLE
+from ctxhealth.runtime.snapshots import Freeze, Snapshot
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def harmless(function: Callable[P, T]) -> Callable[P, T | None]:
+    """Logs and counts what the function raises, instead of passing it to the host."""
+
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            note_fault(f"an event was not recorded ({type(error).__name__})", error)
+            return None
+
+    return guarded
+
+
+class _Sent(NamedTuple):
+    snapshot: Snapshot
+    options_mirror: object
+    options: dict[str, Any]
+
+
+class Span:
+    """A model call or a tool call that has begun. Only its first ending counts."""
+
+    def __init__(self, finish: Callable[..., None] | None = None) -> None:
+        self._finish = finish
+        self._began = time.perf_counter()
+        self._listeners: list[Listener] = []
+
+    @harmless
+    def returned(self, value: object, *, usage: object = None, model: str | None = None) -> None:
+        """`value` is a model's reply or whole response, or a tool's output or result message."""
+        if finish := self._take():
+            finish(self._elapsed(), value if isinstance(value, Message) else plain(value), plain(usage), model, None)
+
+    @harmless
+    def failed(self, error: BaseException) -> None:
+        if finish := self._take():
+            finish(self._elapsed(), None, None, None, describe(error))
+
+    def _take(self) -> Callable[..., None] | None:
+        finish, self._finish = self._finish, None
+        return finish
+
+    def _elapsed(self) -> float:
+        return (time.perf_counter() - self._began) * 1000
+
+
+class Run:
+    """One root run. Call `end`, or use it in a `with` block. Any thread may report to it.
+
+    Where two adapters see one call, each passes the same `key`, and the call is recorded once.
+    """
+
+    def __init__(self, origin: Origin, location: str, agent: str | None, freeze: Freeze) -> None:
+        self._origin, self._location, self._agent, self._freeze = origin, location, agent, freeze
+        self._recorder = process.recorder_for(location)
+        self._sent = Recent[Hashable, _Sent](MAX_IDLE) if origin.transient else _sent_in_lasting_sessions
+        self._used = False
+
+    @property
+    def session_id(self) -> str:
+        return self._origin.session_id
+
+    def model_call(
+        self,
+        messages: Sequence[object],
+        options: Mapping[str, Any] | None = None,
+        *,
+        agent: str | None = None,
+        provider: str | None = None,
+        lane: Hashable = None,
+        branch: Hashable = None,
+        key: Hashable = None,
+    ) -> Span:
+        """A request is about to be sent. `options` is the rest of its body: `model`, `tools`, `system` and so on.
+
+        A request is compared with its agent's last in the same `lane`, such as a node of a graph. `branch` tells
+        apart those that run side by side.
+        """
+
+        def begin() -> Span:
+            place = self.session_id, self._freeze, agent, lane, branch
+            sent = self._snapshot(place, messages, options or {})
+            started = CallStarted(
+                origin=self._origin,
+                at=time.time(),
+                snapshot=sent.snapshot,
+                body=sent.options,
+                agent=self._agent or agent,
+                provider=provider,
+                lane=(agent, lane),
+                branch=branch,
+            )
+            self._submit(started)
+            return Span(functools.partial(self._call_ended, started))
+
+        return self._once(key, begin) or Span()
+
+    def tool_call(
+        self,
+        name: str,
+        arguments: object,
+        *,
+        call_id: str | None = None,
+        agent: str | None = None,
+        key: Hashable = None,
+    ) -> Span:
+        """A tool is about to run."""
+
+        def begin() -> Span:
+            known = {
+                "name": str(name),
+                "call_id": call_id,
+                "arguments": plain(arguments),
+                "agent": self._agent or agent,
+            }
+            return Span(functools.partial(self._tool_ended, known | {"at": time.time()}))
+
+        return self._once(key, begin) or Span()
+
+    @harmless
+    def end(self, error: BaseException | None = None) -> None:
+        if self._used:
+            self._used = False
+            self._recorder.submit(RunEnded(origin=self._origin, error=describe(error) if error is not None else None))
+            process.after_run(self._recorder)
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.end(error)
+
+    @harmless
+    def _once(self, key: Hashable, begin: Callable[[], Span]) -> Span:
+        if key is None:
+            return begin()
+        span = _claims.get((self._location, key))
+        if span is None:
+            span = _claims[self._location, key] = begin()
+            span._listeners = self._origin.listeners
+        else:
+            span._listeners += [each for each in self._origin.listeners if each not in span._listeners]
+        return span
+
+    def _snapshot(self, place: Hashable, messages: Sequence[object], options: Mapping[str, Any]) -> _Sent:
+        # Taken out while in use, so that two threads never extend one snapshot.
+        last = self._sent.pop(place)
+        snapshot = snapshots.take(messages, last and last.snapshot, self._freeze)
+        if last and snapshots.unchanged(options, last.options_mirror):
+            sent = _Sent(snapshot, last.options_mirror, last.options)
+        else:
+            sent = _Sent(snapshot, snapshots.mirror_of(options), plain(options))
+        self._sent.put(place, sent)
+        return sent
+
+    def _call_ended(
+        self, call: CallStarted, ms: float, reply: object, usage: object, model: str | None, error: str | None
+    ) -> None:
+        origin = self._origin
+        self._submit(
+            CallEnded(origin=origin, call=call, duration_ms=ms, reply=reply, usage=usage, model=model, error=error)
+        )
+
+    def _tool_ended(
+        self, known: dict[str, Any], ms: float, output: object, _usage: object, _model: object, error: str | None
+    ) -> None:
+        self._submit(ToolRan(origin=self._origin, duration_ms=ms, output=output, error=error, **known))
+
+    def _submit(self, event: Event) -> None:
+        if not self._used:
+            self._used = True
+            process.note_session(self._location, self.session_id)
+        self._recorder.submit(event)
+
+
+_sent_in_lasting_sessions: Recent[Hashable, _Sent] = Recent(MAX_IDLE)
+_claims: WeakValueDictionary[Hashable, Span] = WeakValueDictionary()

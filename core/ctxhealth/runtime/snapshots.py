@@ -1,0 +1,108 @@
+"""Copying a request on the agent's own thread, at a cost that grows with what is new in it.
+
+Frameworks change their messages in place, so a reference is no record. We keep a mirror of each message's fields;
+comparing a whole request with its mirrors is one list comparison in C.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ctxhealth.formats.plain import plain
+from ctxhealth.model.history import common_prefix
+from ctxhealth.model.message import Message
+
+# Returns a message's mirror, equal to its fields for as long as they stay the same, and a copy for a format to read.
+Freeze = Callable[[Any], tuple[object, object]]
+# After this many changed messages in a row, searching for where the old ones resume costs more than copying.
+_MAX_SEARCHES = 8
+_ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+class Snapshot(NamedTuple):
+    """The first `length` items of two lists that only ever grow."""
+
+    mirrors: list[object]
+    copies: list[object]
+    length: int
+
+    def items(self) -> list[object]:
+        return self.copies[: self.length]
+
+
+def take(messages: Sequence[object], earlier: Snapshot | None, freeze: Freeze) -> Snapshot:
+    """Nobody else may be taking a snapshot on top of `earlier`."""
+    mirrors, copies, _ = earlier or Snapshot([], [], 0)
+    current = _fields(messages)
+    same = _matching(current, mirrors)
+    if same == len(mirrors):
+        for mirror, frozen in [freeze(message) for message in messages[same:]]:
+            mirrors.append(mirror)
+            copies.append(frozen)
+        return Snapshot(mirrors, copies, len(copies))
+
+    new_mirrors, new_copies, old, misses = mirrors[:same], copies[:same], same, 0
+    while (at := len(new_copies)) < len(current):
+        found = _find(current[at], mirrors, old, len(mirrors) if misses < _MAX_SEARCHES else old + misses + 1)
+        if found is None:
+            mirror, frozen = freeze(messages[at])
+            new_mirrors.append(mirror)
+            new_copies.append(frozen)
+            misses += 1
+        else:
+            old, misses = found + max(_matching(current[at:], mirrors[found:]), 1), 0
+            new_mirrors += mirrors[found:old]
+            new_copies += copies[found:old]
+    return Snapshot(new_mirrors, new_copies, len(new_copies))
+
+
+def freeze_any(message: object) -> tuple[object, object]:
+    if isinstance(message, Message):
+        return message, message
+    return mirror_of(_fields_of(message)), plain(message)
+
+
+def mirror_of(value: Any) -> Any:
+    """An equal copy that shares only what cannot change."""
+    kind = type(value)
+    if kind in _ATOMS:
+        return value
+    if kind is dict:
+        return {key: item if type(item) in _ATOMS else mirror_of(item) for key, item in value.items()}
+    if kind is list:
+        return [mirror_of(item) for item in value]
+    try:
+        return copy.deepcopy(value)
+    except Exception:
+        return object()  # Equal to nothing, so the message counts as changed every time.
+
+
+def unchanged(value: object, mirror: object) -> bool:
+    return _matching([value], [mirror]) == 1
+
+
+def _fields(messages: Sequence[object]) -> list[Any]:
+    try:
+        return list(map(vars, messages))
+    except TypeError:
+        return list(messages) if set(map(type, messages)) == {dict} else list(map(_fields_of, messages))
+
+
+def _fields_of(message: object) -> object:
+    return message if isinstance(message, dict) else getattr(message, "__dict__", message)
+
+
+def _matching(current: list[Any], mirrors: list[Any]) -> int:
+    try:
+        return common_prefix(current, mirrors)
+    except Exception:  # Some values, such as arrays, refuse to be compared.
+        return 0
+
+
+def _find(fields: object, mirrors: list[object], start: int, stop: int) -> int | None:
+    try:
+        return mirrors.index(fields, start, stop)
+    except Exception:
+        return None

@@ -1,0 +1,145 @@
+"""Opening, migrating and filling the DuckDB file. Importing this loads DuckDB, so recording never does."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from ctxhealth.model.errors import StoreError
+from ctxhealth_duckdb import schema
+from ctxhealth_duckdb.folder import PRIVATE_FILE
+from ctxhealth_duckdb.tail import Batch
+
+Connection = duckdb.DuckDBPyConnection
+# Older clients can open the file, and small blocks keep a young store small.
+_NEW_FILE = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 32768"
+# Appending rewrites a table's last row group, so a small one keeps each fold short.
+_APPENDING = "ROW_GROUP_SIZE 16384"
+
+
+class HeldError(StoreError):
+    """Another connection has the file open. `here` means that it is in this process."""
+
+    def __init__(self, path: Path, *, here: bool) -> None:
+        super().__init__(f"{path}: another connection holds it, so new events wait beside it until that closes")
+        self.here = here
+
+
+def connect() -> Connection:
+    """An empty database in memory, which downloads nothing."""
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+
+
+def attach(db: Connection, path: Path, options: str) -> None:
+    literal = "'" + str(path).replace("'", "''") + "'"
+    try:
+        db.execute(f"ATTACH {literal} AS history (TYPE duckdb, {options})")
+    except duckdb.Error as error:
+        text = str(error).lower()
+        here = any(words in text for words in ("already attached", "unique file handle", "in the process of being"))
+        if here or any(words in text for words in ("could not set lock", "used by another process", "already open")):
+            raise HeldError(path, here=here) from error
+        raise StoreError(f"{path}: {first_line(error)}") from error
+    db.execute("USE history")
+
+
+def detach(db: Connection) -> None:
+    db.execute("USE memory; DETACH DATABASE IF EXISTS history")
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+@contextmanager
+def writing(db: Connection, path: Path) -> Iterator[None]:
+    """Attach the file for writing, creating or migrating it as needed."""
+    try:
+        if not path.exists():
+            _create(db, path)
+        attach(db, path, _APPENDING)
+        try:
+            migrate(db, path)
+            yield
+        finally:
+            detach(db)
+    except (duckdb.Error, OSError) as error:
+        raise StoreError(f"{path}: {first_line(error)}") from error
+
+
+def stored_version(db: Connection) -> int:
+    try:
+        [(version,)] = db.execute("SELECT version FROM internal.version").fetchall()
+    except duckdb.CatalogException:
+        return 0
+    return int(version)
+
+
+def migrate(db: Connection, path: Path) -> None:
+    """Bring the attached file up to this version, wholly or not at all."""
+    found = stored_version(db)
+    schema.refuse_newer(found, path)
+    if found < schema.version():
+        with _transaction(db):
+            for migration in schema.MIGRATIONS[found:]:
+                db.execute(migration.read_text(encoding="utf-8"))
+            db.execute(schema.script("views"))
+            db.execute(f"UPDATE internal.version SET version = {schema.version()}")
+
+
+def ingest(db: Connection, batch: Batch) -> None:
+    """Add the events that the attached file does not have yet."""
+    with tempfile.TemporaryDirectory(prefix="ctxhealth-") as scratch, _transaction(db):
+        for name, events in batch.events.items():
+            table = 'internal."' + name.replace('"', '""') + '"'
+            shape = db.sql(f"FROM {table}")
+            columns = ", ".join(
+                f"'{column}': '{kind}'" for column, kind in zip(shape.columns, shape.types, strict=True)
+            )
+            file = Path(scratch, "events.json")
+            file.write_text("\n".join(events), encoding="utf-8")
+            longest = min(4 * max(map(len, events)) + 1024, file.stat().st_size + 1024)
+            # A value of the wrong type becomes NULL, where an error would block every later event for good.
+            db.execute(
+                f"INSERT INTO {table} SELECT DISTINCT ON (id) * FROM read_json(?, columns = {{{columns}}}, "
+                f"format = 'newline_delimited', maximum_object_size = {max(longest, 2**20)}, ignore_errors = true) "
+                f"ANTI JOIN {table} USING (id) WHERE id IS NOT NULL {_ORDER.get(name, '')}",
+                [str(file)],
+            )
+
+
+# Rows of one session lie together, and a plain SELECT shows them in the order in which they happened.
+_ORDER = {
+    "steps": "ORDER BY session_id, step",
+    "calls": "ORDER BY session_id, step, position",
+    "findings": "ORDER BY session_id, found_at",
+}
+
+
+@contextmanager
+def _transaction(db: Connection) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+    except BaseException:
+        db.rollback()
+        raise
+    db.commit()
+
+
+def _create(db: Connection, path: Path) -> None:
+    """Under another name first, so that a kill cannot leave half a file."""
+    draft = path.with_suffix(".new")
+    for leftover in path.parent.glob(f"{draft.name}*"):
+        leftover.unlink()
+    attach(db, draft, _NEW_FILE)
+    try:
+        draft.chmod(PRIVATE_FILE)
+        migrate(db, draft)
+    finally:
+        detach(db)
+    draft.replace(path)

@@ -1,0 +1,68 @@
+"""The files of a store, and the lock that lets one process at a time fold or copy them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxhealth.model.errors import StoreError
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    path: Path
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.duckdb"
+
+    @property
+    def tail(self) -> Path:
+        return self.path / "tail.sqlite"
+
+    @property
+    def fold_stamp(self) -> Path:
+        """Its modification time is when any process last began a fold."""
+        return self.path / "fold.stamp"
+
+    def exists(self) -> bool:
+        if self.path.is_file():
+            raise StoreError(f"{self.path}: is a file, and a store is a folder")
+        return self.history.exists() or self.tail.exists()
+
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK)
+
+    def create(self) -> None:
+        if self.exists() and self.tail.exists():
+            return
+        self.path.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+        # A folder that holds the user's own files must not be hidden from their git.
+        if not any(self.path.iterdir()):
+            (self.path / ".gitignore").write_text("*\n", encoding="ascii")
+        # Exclusively, as closing a file that SQLite has open in this process would drop its locks.
+        with suppress(FileExistsError):
+            self.tail.touch(PRIVATE_FILE, exist_ok=False)
+
+    @contextmanager
+    def locked(self, timeout: float) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        if not self.is_writable():
+            yield
+            return
+        lock = FileLock(self.path / "fold.lock", mode=PRIVATE_FILE)
+        try:
+            lock.acquire(timeout, poll_interval=0.02)
+        except Timeout:
+            raise StoreError(f"{self.path}: another process has kept it busy for {timeout:g} seconds") from None
+        try:
+            yield
+        finally:
+            lock.release()

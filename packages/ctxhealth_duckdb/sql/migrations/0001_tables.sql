@@ -1,0 +1,87 @@
+CREATE SCHEMA internal;
+
+CREATE TABLE internal.version (version INTEGER);
+INSERT INTO internal.version VALUES (0);
+
+-- Each message once, whichever sessions hold it. `body` is its JSON.
+CREATE TABLE internal.contents (id VARCHAR, role VARCHAR, name VARCHAR, tokens BIGINT, body VARCHAR);
+
+-- Tool catalogues and call parameters, each once.
+CREATE TABLE internal.documents (id VARCHAR, body VARCHAR);
+
+-- A request is `added_ids` at the indexes `added_at`. The other indexes are filled, in order, by the spans in `kept`
+-- (start, length, start, length, ...) of the request and reply of the step `base_id`.
+CREATE TABLE internal.steps (
+    id VARCHAR,
+    session_id VARCHAR,
+    step BIGINT,
+    framework VARCHAR,
+    agent VARCHAR,
+    model VARCHAR,
+    started_at TIMESTAMP,
+    duration_ms DOUBLE,
+    input_tokens BIGINT,
+    cached_tokens BIGINT,
+    cache_write_tokens BIGINT,
+    output_tokens BIGINT,
+    estimated_input_tokens BIGINT,
+    cost_usd DOUBLE,
+    context_window BIGINT,
+    error VARCHAR,
+    partial BOOLEAN,
+    capture VARCHAR,
+    message_count INTEGER,
+    base_id VARCHAR,
+    kept INTEGER[],
+    added_at INTEGER[],
+    added_ids VARCHAR[],
+    reply_id VARCHAR,
+    tools_id VARCHAR,
+    params_id VARCHAR
+);
+
+CREATE TABLE internal.calls (
+    id VARCHAR,
+    session_id VARCHAR,
+    step BIGINT,
+    position INTEGER,
+    call_id VARCHAR,
+    tool VARCHAR,
+    arguments VARCHAR,
+    agent VARCHAR
+);
+
+-- A call may have two: what its tool returned, and what the model was then `sent`.
+CREATE TABLE internal.results (
+    id VARCHAR,
+    session_id VARCHAR,
+    call VARCHAR,
+    sent BOOLEAN,
+    content_id VARCHAR,
+    part INTEGER,
+    failed BOOLEAN,
+    error VARCHAR,
+    started_at TIMESTAMP,
+    duration_ms DOUBLE
+);
+
+CREATE TABLE internal.findings (
+    id VARCHAR,
+    session_id VARCHAR,
+    step BIGINT,
+    kind VARCHAR,
+    severity VARCHAR,
+    message_index INTEGER,
+    agent VARCHAR,
+    summary VARCHAR,
+    evidence VARCHAR,
+    advice VARCHAR,
+    episode VARCHAR,
+    found_at TIMESTAMP
+);
+
+CREATE TABLE internal.clearings (id VARCHAR, session_id VARCHAR, episode VARCHAR, step BIGINT);
+
+CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, error VARCHAR, failed_at TIMESTAMP);
+
+CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);

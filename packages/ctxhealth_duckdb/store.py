@@ -1,0 +1,132 @@
+"""The local store: a DuckDB file, behind a write-ahead tier that many processes share."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ctxhealth.model.errors import StoreError
+from ctxhealth.model.store import Params, QueryResult, Row
+from ctxhealth.plugins.forks import no_fork
+from ctxhealth.text.encoding import well_formed
+from ctxhealth_duckdb import children, schema
+from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
+from ctxhealth_duckdb.tail import Tail
+
+# A fold costs about half a second of CPU. All of a store's processes together start one this often.
+FOLD_SECONDS = 30.0
+_SESSION_TABLES = ("steps", "calls", "results", "findings", "clearings", "run_errors", "tags")
+
+
+class DuckDBStore:
+    def __init__(self, path: Path) -> None:
+        self._folder = Folder(path)
+        self._tail = Tail(self._folder)
+        self._folding: dict[int, subprocess.Popen[str]] = {}
+        self._unfolded_since: float | None = None
+
+    @property
+    def location(self) -> str:
+        return str(self._folder.path)
+
+    def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
+        return self._tail.reserve_steps(wanted)
+
+    def append(self, rows: Sequence[Row]) -> None:
+        self._tail.append(rows)
+        self._unfolded_since = self._unfolded_since or time.time()
+
+    def consolidate(self, timeout: float) -> None:
+        self._unfolded_since = None
+        if self._tail.count():
+            child = self._start_fold()
+            try:
+                children.finish(child, timeout)
+            finally:
+                if child.poll() is None:
+                    self._folding.setdefault(os.getpid(), child)
+
+    def tend(self) -> bool:
+        # Keyed by process, because a forked child inherits the entry and cannot wait for it.
+        if child := self._folding.get(os.getpid()):
+            if child.poll() is None:
+                return True
+            del self._folding[os.getpid()]
+            children.finish(child, FOLD_SECONDS)
+        if self._unfolded_since is None:
+            return False
+        if time.time() - self._unfolded_since < FOLD_SECONDS or self._folded_lately():
+            return True
+        self._unfolded_since = None
+        if self._tail.count():
+            self._folding[os.getpid()] = self._start_fold()
+        return True
+
+    def release(self) -> None:
+        self._tail.close()
+
+    def query(self, sql: str, params: Params = None) -> QueryResult:
+        with no_fork():
+            from ctxhealth_duckdb import database, reading, result
+
+            db = database.connect()
+            try:
+                with reading.reading(db, self._folder, self._tail):
+                    answer = result.Result(db, sql, params)
+                answer.park()
+            except BaseException:
+                db.close()
+                raise
+            finally:
+                self.release()
+            return answer
+
+    def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
+        queries = {table: f"FROM internal.{table} WHERE session_id = $session" for table in _SESSION_TABLES}
+        queries |= {table: schema.script(f"session_{table}") for table in ("contents", "documents")}
+        rows = {}
+        with no_fork():
+            from ctxhealth_duckdb import database, reading
+
+            try:
+                with database.connect() as db, reading.reading(db, self._folder, self._tail):
+                    for table, query in queries.items():
+                        found = db.execute(query, {"session": well_formed(session_id)}).fetchall()
+                        names = [column[0] for column in db.description]
+                        rows[table] = [dict(zip(names, row, strict=True)) for row in found]
+            finally:
+                self.release()
+        return rows
+
+    def status(self) -> dict[str, Any]:
+        if not self._folder.exists():
+            return {"exists": False}
+        [(sessions, steps)] = self.query("SELECT count(DISTINCT session_id), count(*) FROM steps").fetchall()
+        unfolded = self._tail.count()
+        self.release()
+        return {
+            "exists": True,
+            "format": schema.version(),
+            "writable": self._folder.is_writable(),
+            "bytes": sum(file.stat().st_size for file in (self._folder.history, self._folder.tail) if file.exists()),
+            "sessions": sessions,
+            "steps": steps,
+            "unfolded_events": unfolded,
+        }
+
+    def _folded_lately(self) -> bool:
+        with suppress(OSError):
+            return 0 <= time.time() - self._folder.fold_stamp.stat().st_mtime < FOLD_SECONDS
+        return False
+
+    def _start_fold(self) -> subprocess.Popen[str]:
+        try:
+            self._folder.fold_stamp.touch(PRIVATE_FILE)
+        except OSError as error:
+            raise StoreError(f"{self._folder.path}: {error.strerror}") from error
+        return children.spawn("-m", "ctxhealth_duckdb.fold", self.location)

@@ -1,0 +1,171 @@
+"""The write-ahead tier: a SQLite file that any number of processes append to."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from ctxhealth.model.errors import StoreError
+from ctxhealth.model.store import Row
+from ctxhealth.plugins.forks import at_fork, no_fork
+from ctxhealth.text.encoding import well_formed
+from ctxhealth_duckdb import schema
+from ctxhealth_duckdb.folder import Folder
+
+# Only background threads wait on this. A commit takes about a millisecond, so it allows for a long queue of writers.
+BUSY_SECONDS = 10.0
+# Bounds the memory of a fold that has much to catch up on.
+BATCH_CHARACTERS = 32_000_000
+
+
+class Batch(NamedTuple):
+    """Events as JSON by table, up to and including the sequence number `last`."""
+
+    last: int
+    events: dict[str, list[str]]
+
+
+class Tail:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+        _tails.add(self)
+
+    def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
+        starts = {}
+        with self._writing() as db:
+            for session_id, steps in wanted.items():
+                key = well_formed(session_id)
+                [(taken,)] = db.execute("SELECT coalesce(max(next_step), 0) FROM heads WHERE session_id = ?", [key])
+                starts[session_id] = start = max(taken, steps.start)
+                db.execute("REPLACE INTO heads VALUES (?, ?)", [key, start + len(steps)])
+        return starts
+
+    def append(self, rows: Sequence[Row]) -> None:
+        events = [(row.table, well_formed(json.dumps(row.fields, ensure_ascii=False))) for row in rows]
+        with self._writing() as db:
+            db.executemany("INSERT INTO events (target, fields) VALUES (?, ?)", events)
+
+    def count(self) -> int:
+        if not self._folder.tail.exists():
+            return 0
+        with self._open() as db:
+            return int(db.execute("SELECT count(*) FROM events").fetchone()[0])
+
+    def batches(self) -> Iterator[Batch]:
+        """What is there now. Events that arrive meanwhile are left, so that busy writers cannot keep a fold going."""
+        if not self._folder.tail.exists():
+            return
+        with self._open() as db:
+            [(end,)] = db.execute("SELECT coalesce(max(seq), 0) FROM events")
+        last = 0
+        while last < end:
+            events: dict[str, list[str]] = {}
+            size = 0
+            with self._open() as db:
+                rows = db.execute("SELECT * FROM events WHERE seq > ? AND seq <= ? ORDER BY seq", [last, end])
+                last = end
+                for seq, table, fields in rows:
+                    events.setdefault(table, []).append(fields)
+                    if (size := size + len(fields)) > BATCH_CHARACTERS:
+                        last = seq
+                        break
+                rows.close()
+            yield Batch(last, events)
+
+    def discard(self, batch: Batch) -> None:
+        with self._writing() as db:
+            db.execute("DELETE FROM events WHERE seq <= ?", [batch.last])
+
+    def close(self) -> None:
+        with no_fork(), self._lock:
+            connection, self._connection = self._connection, None
+            if connection:
+                with suppress(sqlite3.Error):
+                    connection.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._open() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        path = self._folder.tail
+        with no_fork(), self._lock:
+            try:
+                self._folder.create()
+                # If the user deleted the store, our connection would go on writing to a file that nobody can find.
+                if (inode := path.stat().st_ino) != self._inode:
+                    self.close()
+                self._connection, self._inode = self._connection or self._connect(), inode
+                schema.refuse_newer(_version(self._connection), path)
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                self.close()
+                raise StoreError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self._folder.tail
+        # SQLite cannot make its side files in a read-only folder, and needs none if no writer has left any.
+        frozen = not self._folder.is_writable() and not path.with_name(f"{path.name}-wal").exists()
+        address = path.as_uri() + ("?immutable=1" if frozen else "")
+        db = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        try:
+            _prepare(db)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _prepare(db: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            if _version(db) < schema.version():
+                db.executescript(
+                    "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
+                    f"BEGIN IMMEDIATE; {schema.script('tail')} PRAGMA user_version = {schema.version()}; COMMIT"
+                )
+            # A commit survives the death of the process at once, and a power cut after the next checkpoint.
+            db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000")
+            return
+        except sqlite3.OperationalError as error:
+            # A change of journal mode does not wait for other connections as statements do.
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            db.rollback()
+            time.sleep(0.01)
+
+
+def _close_all() -> None:
+    """SQLite loses committed rows if a connection is open across a fork."""
+    for tail in list(_tails):
+        if tail._lock.acquire(blocking=False):
+            try:
+                tail.close()
+            finally:
+                tail._lock.release()
+
+
+def _new_locks() -> None:
+    for tail in _tails:
+        tail._lock = threading.RLock()
+
+
+_tails: weakref.WeakSet[Tail] = weakref.WeakSet()
+at_fork(before=_close_all, in_child=_new_locks)
