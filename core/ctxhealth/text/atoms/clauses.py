@@ -1,81 +1,80 @@
 """Taking a sentence apart into clauses that each stand alone."""
 
-import re
 from collections.abc import Iterator
+from itertools import islice
 
-from ctxhealth.text.atoms import cues, rule_cues
+from ctxhealth.text.atoms import cues, lookalikes, rule_cues
 from ctxhealth.text.atoms.distribution import NEGATIVE_HEAD
 from ctxhealth.text.atoms.kinds import classify, is_imperative, plain
+from ctxhealth.text.atoms.patterns import Cue, Phrases
 
 # Enough of what follows a joint to see how it starts.
 _LOOKAHEAD = 120
+# A sentence with more commas and conjunctions than this is a list of data, and each costs time to weigh.
+_JOINTS = 16
 
-_JOINT = re.compile(
-    r"; |\s?—\s?| [-\u2013]{1,2} |: | \(|\)[,.]? "
-    r"|,? (?:and then|and|but|so|though|although|however|because|since|then),? |, ",
-    re.I,
+JOINT = Cue(
+    r"(?=[ ,;:)—])(?:; | ?— ?| [-\u2013]{1,2} |: | \(|\)[,.]? "
+    r"|,? (?:and then|and|but|so|though|although|however|because|since|then),? |, )"
 )
-_ALWAYS_PARTS = re.compile(r"[;—\u2013)]| -|because")
-_NEW_SUBJECT = re.compile(r"(?:i|we|you|it|they|he|she|that is|there|this is|please|let us)\b")
-_OWN_VERB = re.compile(
-    r"(?:(?!that |which |who |or |and )[\w'./-]+ ){1,5}(?:is|are|must|should|has|needs?|stays?|can)\b"
-)
-_EMBEDDING = re.compile(r"\b(?:if|when|whenever|unless|until|whether|sure|ensure)\b")
+_STRONG_JOINT = Cue(r"[;—\u2013)]| -|because")
+_ALTERNATIVE = Cue(r" n?or ")
+_NEW_CLAUSE = Phrases(r"^(?:i|we|you|it|they|he|she|that is|there|this is|please|let us|from now on|going forward)")
+_OWN_VERB = Phrases(r"^(?:(?!that |which |who |or |and )<word>){1,5}(?:is|are|must|should|has|needs?|stays?|can)")
+_EMBEDDING = Phrases(r"if|when|whenever|unless|until|whether|sure|ensure")
+# These narrow the clause before them: "use tabs, not spaces" is one choice.
+_QUALIFIER = Phrases(r"^(?:not|only (?:for|if|when|after)|no (?:matter|exceptions?))")
 
 
-def split(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The spans of the independent clauses in `text[start:end]`."""
-    for joint in _JOINT.finditer(text, start, end):
-        if joint.start() > start and _parts(text[start : joint.start()], joint[0], text[joint.end() : end]):
+def split(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """The spans of the independent clauses in `text[start:]`."""
+    for joint in islice(JOINT.pattern.finditer(text, start), _JOINTS):
+        if joint.start() > start and _parts(text[start : joint.start()], joint[0].lower(), text[joint.end() :]):
             yield start, joint.start()
             start = joint.end()
-    yield start, end
+    yield start, len(text)
 
 
-def _opens_condition(joint: str, right: str) -> bool:
-    return joint != ", " and right.startswith(("if ", "when", "before ")) and ", " in right
+def _without_opener(text: str) -> str:
+    opener = cues.OPENER.match(text)
+    return text[opener.end() :] if opener else text
 
 
 def _parts(before: str, joint: str, after: str) -> bool:
-    left, right = plain(before), plain(after[:_LOOKAHEAD])
-    if opener := cues.OPENER.match(left):
-        left = left[opener.end() :]
+    left = _without_opener(plain(before))
     if not left:
         return False
-    if _ALWAYS_PARTS.search(joint):
+    if _STRONG_JOINT.search(joint):
         return ")" not in joint or "(" not in before
-    if (cues.CONDITION.match(left) and "," not in left) or cues.STANDING.pattern.fullmatch(left):
+    right = _without_opener(plain(after[:_LOOKAHEAD]))
+    if _is_unfinished(left, joint, right):
         return False
-    if "but" in joint and rule_cues.EXPECTATION.search(f"{left} but {right}"):
-        return False
-    if opener := cues.OPENER.match(right):
-        right = right[opener.end() :]
-    if cues.GOVERNING_LEAD_IN.match(left) and (" " not in left or ":" in joint):
-        return False
-    if rule_cues.PROHIBITION.match(right) or rule_cues.INSISTENCE.match(right) or rule_cues.NO_SUCH.match(right):
-        # "Use tabs, never spaces" is one choice.
-        return not right.startswith(
-            ("not ", "only for", "only if", "only when", "only after", "no matter", "no exception")
-        )
-    if ":" in joint and cues.DECISION.search(left):
-        return False
+    if any(cue.occur_in(right) for cue in (rule_cues.PROHIBITION, rule_cues.INSISTENCE, rule_cues.NO_SUCH)):
+        return not _QUALIFIER.occur_in(right)
     if "(" in joint:
         return classify(after.partition(")")[0]) is not None
-    if "and" in joint and "," not in joint and _EMBEDDING.search(left):
+    if joint == " and " and _EMBEDDING.occur_in(left):
         return False
-    if (
-        _NEW_SUBJECT.match(right)
-        or cues.STANDING.match(right)
-        or _opens_condition(joint, right)
-        or rule_cues.STATED_LIMIT.match(right)
-    ):
+    opens_condition = joint != ", " and right.startswith(("if ", "when", "before ")) and ", " in right
+    if opens_condition or _NEW_CLAUSE.occur_in(right) or rule_cues.STATED_LIMIT.occur_in(right):
         return True
     if is_imperative(right):
-        if NEGATIVE_HEAD.search(before) and joint == ", " and re.search(r"\bn?or\b", after):
-            return False
-        return (
-            " " in left
-            and " " in right
-            and not (rule_cues.OBLIGATION.search(left) and not NEGATIVE_HEAD.search(before))
-        )
-    return bool(_OWN_VERB.match(right)) and (classify(before) is not None or bool(rule_cues.DESCRIBES.search(left)))
+        if NEGATIVE_HEAD.search(before):
+            return not (joint == ", " and _ALTERNATIVE.search(after)) and " " in right and not _lacks_object(left)
+        return " " in left and " " in right and not rule_cues.OBLIGATION.occur_in(left)
+    return _OWN_VERB.occur_in(right) and (lookalikes.DESCRIPTION.occur_in(left) or classify(before) is not None)
+
+
+def _is_unfinished(left: str, joint: str, right: str) -> bool:
+    if ("," not in left and cues.CONDITION.occur_in(left)) or cues.STANDING_OPENER.pattern.fullmatch(left):
+        return True
+    if (" " not in left or ":" in joint) and cues.GOVERNING_LEAD_IN.match(left):
+        return True
+    if "but" in joint and lookalikes.DISAPPOINTMENT.occur_in(f"{left} but {right}"):
+        return True
+    return (":" in joint and cues.DECISION.occur_in(left)) or left.endswith(("is decided", "is settled"))
+
+
+def _lacks_object(left: str) -> bool:
+    """Whether a ban has got no further than its verb, as in "never copy" before "and paste code"."""
+    return left.split()[-2:-1] in (["not"], ["never"])

@@ -3,11 +3,16 @@
 import re
 
 from ctxhealth.text.atoms import lexicon
-from ctxhealth.text.atoms.cues import Cue
 from ctxhealth.text.atoms.kinds import is_imperative
+from ctxhealth.text.atoms.patterns import Cue
 
 # Items longer than this are clauses in their own right, not a list of things.
 _ITEM_WORDS = 6
+# A longer list is better reported once than item by item.
+_ITEMS = 12
+
+# After one of these, "email" or "order" is part of a noun.
+_COMPOUND_HEADS = ("address", "number", "detail", "history", "id", "notes", "script")
 
 NEGATIVE_HEAD = Cue(
     r"\b(?:(?:do|does|did|must|should|may|can|shall|are|is|rather|prefer|sure|try|careful|please|to) ?n[o'\u2019]?t"
@@ -15,6 +20,7 @@ NEGATIVE_HEAD = Cue(
     r"|(?:circumstances|account) (?:should|may|must) you|^no|^nothing)\b"
     r"(?: (?:ever|want(?: you)?(?= to)|(?:want|use)(?= any)|allowed|permitted|to|be)\b)*+:? "
 )
+_NEITHER = Cue(r"\b(must|should|may|shall) neither\b")
 _LIST_JOINT = Cue(r",? (?:or|nor|and) |, ")
 _CONJUNCTION = Cue(r" (?:or|nor|and) ")
 _SHARED_TAIL = Cue(
@@ -50,9 +56,9 @@ def resolve(clause: str, previous: str) -> str:
 
 def distribute(clause: str) -> list[str]:
     """One prohibition for each item: "Never X or Y without Z" is "Never X without Z" and "Never Y without Z"."""
-    if not _CONJUNCTION.search(clause):
+    if not _CONJUNCTION.search(clause) or clause.count(",") > _ITEMS:
         return [clause]
-    return _over_subjects(clause) or _over_complements(clause) or [clause]
+    return _over_subjects(clause) or _over_complements(_NEITHER.pattern.sub(r"\1 not", clause)) or [clause]
 
 
 def _over_subjects(clause: str) -> list[str]:
@@ -77,7 +83,7 @@ def _over_complements(clause: str) -> list[str]:
     if not _CONJUNCTION.search(body) or _NOT_A_LIST.search(body) or '"' in body:
         return []
     items = [item.split() for item in _LIST_JOINT.pattern.split(body)]
-    if not all(items):
+    if not all(items) or len(items) > _ITEMS:
         return []
     if _takes_nouns(head[0].lower()):
         items = items if all(len(item) <= _ITEM_WORDS for item in items) else []
@@ -104,7 +110,7 @@ def _complete(items: list[list[str]]) -> list[list[str]]:
         else:
             return []
     for index in reversed(range(len(completed) - 1)):
-        if len(completed[index]) == 1:
+        if len(completed[index]) == 1 and completed[index][0].lower() not in lexicon.INTRANSITIVE_VERBS:
             completed[index] = completed[index] + completed[index + 1][1:]
     return completed
 
@@ -112,7 +118,9 @@ def _complete(items: list[list[str]]) -> list[list[str]]:
 def _starts_action(item: list[str]) -> bool:
     first = item[0].lower()
     if first in lexicon.NOUN_VERBS:
-        return len(item) > 1 and (item[1].lower() in lexicon.FUNCTION_WORDS or item[1][0].isupper())
+        if len(item) == 1 or item[1].lower().startswith(_COMPOUND_HEADS):
+            return False
+        return first not in lexicon.MODIFYING_NOUNS or item[1].lower() in lexicon.FUNCTION_WORDS or item[1].istitle()
     return first in lexicon.VERBS or (len(item) > 1 and is_imperative(" ".join(item).lower()))
 
 

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
-from ctxhealth.text.atoms import clauses, cues
+from ctxhealth.text.atoms import clauses, cues, lookalikes
 from ctxhealth.text.atoms.distribution import distribute, resolve
-from ctxhealth.text.atoms.kinds import Kind, Verdict, classify, is_imperative, plain
+from ctxhealth.text.atoms.kinds import Kind, Verdict, classify, is_imperative, is_negated, plain
 from ctxhealth.text.atoms.splitting import units
 from ctxhealth.text.atoms.tokens import Mark, tokenize
 
 # Nobody speaks a longer sentence; a longer line is data. The bound also keeps the cost of a text linear.
 LONGEST_SENTENCE = 800
+
+# Effort is counted in characters, a clause costing as much as this many. The budgets hold any text to about a second,
+# and the first is some forty pages of prose. A request that follows pasted material is always read.
+_CLAUSE_EFFORT = 30
+_CLOSE_READING, _SKIMMING, _ENDING = 250_000, 400_000, 4_000
 
 _TRIMMED = " \t\r\n.,;:!*"
 
@@ -28,19 +33,27 @@ class Atom:
 
 
 def extract_atoms(text: str) -> list[Atom]:
-    """The rules, decisions, tasks, questions and facts of `text`, in order. Code, logs and quotations give none."""
+    """The rules, decisions, tasks, questions and facts of `text`, in order. Code, logs and quotations give none.
+
+    Beyond some thousands of sentences, only the end of the text and sentences with a word such as "never" are read.
+    """
     atoms: list[Atom] = []
     known: dict[tuple[str, str, str], list[Atom]] = {}
     sentence = ""
+    effort = 0
     for unit in units(text):
         previous, sentence = sentence, text[unit.start : unit.end]
-        if unit.is_quoted or len(sentence) > LONGEST_SENTENCE or (unit.is_heading and _only_leads_in(sentence)):
-            continue
-        if " " not in sentence and not unit.lead_in:
+        if unit.is_quoted or len(sentence) > LONGEST_SENTENCE or (" " not in sentence and not unit.lead_in):
             continue
         key = (sentence, unit.lead_in, previous if " it" in sentence or " them" in sentence else "")
         if key not in known:
-            known[key] = list(_atoms(*key))
+            is_worth_reading = effort < _CLOSE_READING or (effort < _SKIMMING and cues.STRONG_WORD.search(sentence))
+            if not is_worth_reading and unit.end < len(text) - _ENDING:
+                continue
+            effort += (
+                len(sentence) + len(unit.lead_in) + _CLAUSE_EFFORT * (1 + len(clauses.JOINT.pattern.findall(sentence)))
+            )
+            known[key] = [] if unit.is_heading and _only_leads_in(sentence) else list(_atoms(*key))
         for atom in known[key]:
             atoms.append(Atom(atom.kind, atom.text, unit.start + atom.start, unit.start + atom.end, atom.negated))
     return atoms
@@ -70,15 +83,15 @@ def _label_kind(label: str) -> Kind | None:
 
 
 def _atoms(item: str, lead_in: str, previous: str) -> Iterator[Atom]:
-    if cues.NOT_PROSE.search(item):
+    if lookalikes.NOT_PROSE.match(item):
         return
     sentence = joined(lead_in, item)
     added = len(sentence) - len(item)
     # A quotation keeps its place in the text of an atom, but its words are not the speaker's.
-    masked = cues.QUOTATION.pattern.sub(lambda quoted: "Q" * len(quoted[0]), sentence)
+    masked = lookalikes.QUOTATION.pattern.sub(lambda quoted: "Q" * len(quoted[0]), sentence)
     start, labelled = _after_label(masked)
     previous_start = None
-    for first, last in clauses.split(masked, start, len(masked)):
+    for first, last in clauses.split(masked, start):
         first, last = _trim(masked, first, last)
         verdict = _with_label(classify(masked[first:last]), labelled, masked[first:last])
         labelled = None
@@ -117,7 +130,7 @@ def _with_label(verdict: Verdict | None, labelled: Kind | None, clause: str) -> 
         return verdict
     if verdict and verdict.kind == "constraint" and verdict.negated and labelled != "decision":
         return verdict
-    return Verdict(labelled, verdict.negated if verdict else bool(cues.NEGATION.search(plain(clause))))
+    return Verdict(labelled, verdict.negated if verdict else is_negated(plain(clause)))
 
 
 def _trim(sentence: str, start: int, end: int) -> tuple[int, int]:

@@ -68,6 +68,18 @@ NOUN_VERBS = _words(
     review schedule search set sign state store tag test text track trade transfer update upgrade work"""
 )
 
+# Those of them that, before another noun, usually describe it: "test files".
+MODIFYING_NOUNS = _words(
+    """access archive back cache claim comment commit cover design display document draft drive end file filter label
+    link list load lock log message name patch phone plan point process query record release report research review
+    search state tag test text trade work"""
+)
+
+# Verbs that are complete without an object, and so do not borrow their neighbour's: "don't guess or invent facts".
+INTRANSITIVE_VERBS = _words(
+    "apologise apologize argue drive drink fly guess joke lie rush shout smoke speculate swear travel wait walk"
+)
+
 IRREGULAR_FORMS = dict(
     pair.split(":")
     for pair in _words(
@@ -106,7 +118,7 @@ EMPTY_WORDS = _words(
     single real actual right good able like look see know think mean reply anymore today extra recommend suggest
     serve eat long severe automatically place hold happen occur leave appear conversation earlier previously initially
     originally clear summary key appreciate careful willing comfortable forward matter let end sound fan keen interested bother dare
-        need worry piece bit"""
+        steer topic subject default assume need worry piece bit"""
 )
 # Nouns that usually only name the class of the word before them: "the main branch", "an aisle seat".
 GENERIC_NOUNS = _words(

@@ -11,7 +11,7 @@ from ctxhealth.text.atoms.splitting import units
 from ctxhealth.text.atoms.tokens import Mark, concept, is_quantity
 
 # People change their mind in a sentence or two; anything this far into a message is pasted material.
-_SENTENCES_READ = 200
+_SENTENCES_READ = 100
 # A withdrawal names its rule by a word or two; a reversal has to repeat most of it.
 _WITHDRAWN_SHARE = 0.3
 _REVERSED_SHARE = 0.6
@@ -32,7 +32,7 @@ _REVISION = re.compile(
     r"|make (?:it|that|the)|switch|raise|increase|lower|reduce|bump|extend|stretch|moved?|push(?:ed)?|new|correction)\b"
 )
 _REPLACEMENT = re.compile(
-    r"\b(?:instead|switch(?:ing)? to|second thoughts?|changed? (?:of plans?|my mind)|actually|scra(?:p|tch) that)\b"
+    r"\b(?:instead|switch(?:ing)? to|back to|from now on|second thoughts?|changed? (?:of plans?|my mind)|actually|scra(?:p|tch) that)\b"
 )
 _PERMISSION = re.compile(
     r"\b(?:(?:you|we) (?:can|may)|(?:can|may) (?:now )?be \w+ed|free to|fine|ok|okay|allowed|permitted|acceptable"

@@ -21,6 +21,7 @@ _NAME_WEIGHT = 1.5
 # "Branch" adds little to "the main branch", but it is all that "never delete a branch" is about.
 _GENERIC_WEIGHT, _REPLACED_GENERIC_WEIGHT = 0.3, 0.6
 
+_RESTRICTING = frozenset({Mark.ONLY, Mark.MUST, Mark.NEED, Mark.EXCEPT, Mark.MAX})
 LIMITS = Stance.AT_MOST | Stance.AT_LEAST
 
 
@@ -47,6 +48,8 @@ def _keeps_within(scope: set[str], found: Meaning, rule: Meaning, as_order: bool
         return False
     is_reworded = bool(scope - matched - _empty_keys())
     if is_reworded and as_order and not matched & found.insisted:
+        return False
+    if is_reworded and Mark.ONLY in rule.marks and not found.marks & _RESTRICTING:
         return False
     if rule.names - kept.keys() and (found.names & scope) - matched - _empty_keys():
         return False
@@ -94,7 +97,7 @@ def relatives(key: str) -> list[str]:
 
 
 def rivals(key: str) -> frozenset[str]:
-    return _alternatives().get(key, frozenset())
+    return _alternatives().get(key, frozenset()) | {key[3:] if key.startswith("non") else f"non{key}"}
 
 
 @cache

@@ -72,12 +72,15 @@ def read(sentence: str) -> Meaning:
 
 
 def _with_particles(tokens: list[Token]) -> list[Token]:
-    """Mark the "out" of "keep my name out of it" as the ban that it is."""
+    """Mark the "out" of "keep my name out of it", and the "stop" of "stop asking", as the bans that they are."""
     verb = -_SUBJECT_LENGTH - 2
     for index, token in enumerate(tokens):
-        if token.word in ("keep", "kept", "keeping", "leave", "left", "leaving"):
+        if token.word in ("keep", "kept", "keeping", "leave", "left", "leaving", "steer"):
             verb = index
-        elif token.word in ("out", "off", "away") and not token.key and index - verb <= _SUBJECT_LENGTH + 1:
+        elif token.word in ("out", "off", "away", "clear") and index - verb <= _SUBJECT_LENGTH + 1:
+            if not token.key or tokens[verb].word == "steer":
+                tokens[index] = Token(token.word, Mark.BAN)
+        elif token.word == "stop" and any(other.word.endswith("ing") for other in tokens[index + 1 : index + 2]):
             tokens[index] = Token(token.word, Mark.BAN)
     return tokens
 

@@ -18,6 +18,8 @@ from ctxhealth.text.atoms.tokens import Mark, Token, is_literal, tokenize
 _CANDIDATES = 40
 # A sentence with less of a clause than this cannot state it, even together with its neighbour.
 _CANDIDATE_SHARE = 0.3
+# A longer text is no clause; `covers` is the question to ask about it.
+_LONGEST_PARAGRAPH = 4000
 # The gist of a text hangs on its identifiers and names; a long word is more often a rare one than a short word is.
 _LITERAL_WEIGHT, _NAME_WEIGHT, _RARE_WEIGHT, _LIGHT_WEIGHT = 3.0, 2.0, 1.5, 0.3
 _RARE_LENGTH = 7
@@ -39,10 +41,12 @@ class Passage:
     def states(self, clause: str) -> bool:
         """Whether the text says `clause`, word for word or in a paraphrase of the same polarity and numbers."""
         wanted = _flatten(clause).strip(" .!;,。")
-        if not wanted:
+        if not wanted or not self._units:
             return False
         if self._contains(wanted):
             return True
+        if len(clause) > _LONGEST_PARAGRAPH:
+            return False
         parts = [joined(unit.lead_in, clause[unit.start : unit.end]) for unit in units(clause) if not unit.is_heading]
         if len(parts) > 1:
             return all(self._contains(_flatten(part)) or self._paraphrases(part) for part in dict.fromkeys(parts))
@@ -51,8 +55,8 @@ class Passage:
     def covers(self, text: str) -> float:
         """The weighted share of the content of `text` that is present anywhere; 1 if it has no content."""
         weights: dict[str, float] = {}
-        for unit in units(text):
-            for token in tokenize(text[unit.start : unit.end]):
+        for sentence in dict.fromkeys(text[unit.start : unit.end] for unit in units(text)):
+            for token in dict.fromkeys(tokenize(sentence)):
                 if token.key and not isinstance(token.key, Mark):
                     weights[token.key] = max(weights.get(token.key, 0), _gist_weight(token))
         if not weights or _flatten(text) in self._flat[0]:

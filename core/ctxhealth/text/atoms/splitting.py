@@ -10,7 +10,7 @@ _WRAPPED_LINE_LENGTH = 50
 _LEAD_IN_LENGTH = 120
 
 _LINE = re.compile(r"\S[^\n\r]*")
-_BULLET = re.compile(r"(?:[-*+•◦▪\u2013—]|\(?(?:\d{1,2}|[a-z])[.)])[ \t]+(?:\[[ xX]\][ \t]+)?")
+_BULLET = re.compile(r"(?:[-*+•◦▪\u2013—]|\(?(?:\d{1,2}|[a-z])[.)])\s+(?:\[[ xX]\]\s+)?")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[^`]*+$")
 _STOP = re.compile(r"(?<![.!?…])[.!?…]++[\"'\u201d\u2019)\]*_]{0,3}+\s++|[。\uff01\uff1f]++\s*+")
 _ABBREVIATION = re.compile(
@@ -98,7 +98,5 @@ def _lines(text: str) -> Iterator[tuple[int, int, bool, bool]]:
                 yield held
             held = (start + (bullet.end() if bullet else 0), end, bool(bullet), is_quoted)
         may_continue = not is_quoted and len(line) >= _WRAPPED_LINE_LENGTH and (line[-1].isalnum() or line[-1] == ",")
-        if held[0] >= held[1] or text[held[0]].isspace():
-            held = (start, end, False, is_quoted)
     if held:
         yield held

@@ -70,7 +70,7 @@ error, mistake
 external, third party, outside
 flight, fly, plane, airfare
 layover, stopover, connection, connecting
-nonstop, non stop, direct flight
+nonstop, direct flight
 overnight, red eye, redeye
 hotel, accommodation, lodging
 car, vehicle
@@ -88,6 +88,7 @@ swear, profanity, curse
 alcohol, alcoholic, booze
 competitor, rival, competition, competing
 british, uk
+match, identical, same as, conform
 hide, mask, redact
 misspelling, typo
 stop, halt, pause, abort

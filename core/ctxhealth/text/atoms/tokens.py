@@ -145,6 +145,8 @@ def _split(word: str) -> list[str]:
         return _quantity(*quantity.groups(""))
     if _HYPHENATED.fullmatch(word) and "/" not in word:
         parts = word.split("-")
+        if parts[0] == "non":
+            parts[:2] = [f"non{parts[1]}"]
         return ["without", *parts[:-1]] if parts[-1] == "free" else parts
     return [word]
 
