@@ -60,8 +60,8 @@ WISH = Phrases(r"""
 ^let us
 """)
 DECISION = Phrases(r"""
-(?:i|we|team|they)(?: have| has)? (?:\w+ly |all )?(?:decided|chose|chosen|agreed|settled on|opted|picked|went with
-    |ruled out|made up (?:my|our) minds?)
+(?:i|we|they|team|board|committee|client|everyone)(?: have| has)? (?:\w+ly |all )?
+    (?:decided|chose|chosen|agreed|settled on|opted|picked|went with|ruled out|made up (?:my|our) minds?)
 ^(?:let us|<we> will|(?:i am|we are)(?: going to)?) (?:not )?(?:go(?:ing)? (?:with|for)|use|take|adopt
     |(?:stick|switch|dropp)ing|stick|switch|drop|do (?:it|that|this) (?:in|with|on)|stay(?:ing)? (?:with|on))
 ^(?:go(?:ing)? with|decided|agreed (?:on|to)|the (?:\w+ )?(?:decision|plan|choice) is|it is (?:settled|decided))

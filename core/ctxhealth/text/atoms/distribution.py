@@ -22,6 +22,8 @@ NEGATIVE_HEAD = Cue(
 )
 _NEITHER = Cue(r"\b(must|should|may|shall) neither\b")
 _LIST_JOINT = Cue(r",? (?:or|nor|and) |, ")
+_LABELLED_LIST = Cue(r"((?:do not|don['\u2019]t|never) (?!ever)\w+|avoid): (.+)")
+_OUTER_JOINT = Cue(r"(?:,? (?:or|and) |, )(?![^(]{0,80}\))")
 _CONJUNCTION = Cue(r" (?:or|nor|and) ")
 _SHARED_TAIL = Cue(
     r",? (?:without|unless|until|before|after|if|when|while|except|during|under any|at any|in any|for any)\b"
@@ -56,7 +58,11 @@ def resolve(clause: str, previous: str) -> str:
 
 def distribute(clause: str) -> list[str]:
     """One prohibition for each item: "Never X or Y without Z" is "Never X without Z" and "Never Y without Z"."""
-    if not _CONJUNCTION.search(clause) or clause.count(",") > _ITEMS:
+    if clause.count(",") > _ITEMS:
+        return [clause]
+    if listed := _LABELLED_LIST.match(clause):
+        return [f"{listed[1]} {item}" for item in _OUTER_JOINT.pattern.split(listed[2]) if item] or [clause]
+    if not _CONJUNCTION.search(clause):
         return [clause]
     return _over_subjects(clause) or _over_complements(_NEITHER.pattern.sub(r"\1 not", clause)) or [clause]
 

@@ -13,11 +13,12 @@ _CONTRACTION = re.compile(
 _SPELT_OUT = {
     **dict.fromkeys(("can't", "cant", "cannot"), "can not"),
     **{f"{verb}nt": f"{verb} not" for verb in ("do", "does", "should", "must")},
-    **{"won't": "will not", "let's": "let us", "it's": "it is", "that's": "that is", "n't": " not"},
-    **{"'d": " would", "'ll": " will", "'m": " am", "'re": " are", "'ve": " have"},
 }
+_SPELT_OUT |= {"won't": "will not", "let's": "let us", "it's": "it is", "that's": "that is", "n't": " not"}
+_SPELT_OUT |= {"'d": " would", "'ll": " will", "'m": " am", "'re": " are", "'ve": " have"}
 _INFLECTIONS = ("ing", "ed", "ly", "s")
 _OBJECT_OPENERS = frozenset({"the", "all", "every", "each", "any", "my", "our", "everything"})
+_AFTER_OBJECT = lexicon.PREPOSITIONS | {"rather", "instead", "first", "and"}
 _GATES = (" without ", " unless ", " until ")
 
 
@@ -47,7 +48,8 @@ def is_imperative(text: str) -> bool:
         return True
     # No list holds every verb, but a bare word before an object can be little else.
     is_bare = first.isalpha() and not first.endswith(_INFLECTIONS) and first not in lexicon.IRREGULAR_FORMS
-    is_verb = is_bare and first not in lexicon.FUNCTION_WORDS and second in _OBJECT_OPENERS
+    has_object = second in _OBJECT_OPENERS or (second in ("it", "them") and third in _AFTER_OBJECT)
+    is_verb = is_bare and has_object and first not in lexicon.FUNCTION_WORDS
     return is_verb and not lookalikes.DESCRIPTION.occur_in(text)
 
 
@@ -89,7 +91,7 @@ def _conditional(text: str) -> Verdict | None:
     if standing := cues.STANDING_OPENER.match(text):
         rest = text[standing.end() :]
     elif cues.CONDITION.occur_in(text):
-        main = cues.MAIN_CLAUSE.search(text)
+        main = None if text.startswith("when i ") else cues.MAIN_CLAUSE.search(text)
         rest = text[main.end() :] if main else text.partition(", ")[2]
     else:
         return None
@@ -106,7 +108,7 @@ def _directive(text: str) -> Verdict | None:
         return Verdict("constraint", is_negated(text))
     if rule_cues.PROHIBITION.occur_in(text):
         return Verdict("constraint", True)
-    if lookalikes.REPORTED.occur_in(text):
+    if lookalikes.REPORTED.occur_in(text) or lookalikes.SYMPTOM.occur_in(text):
         return None
     if cues.DECISION.occur_in(text):
         return Verdict("decision", is_negated(text))

@@ -112,13 +112,14 @@ DATE_WORDS = _words(
 
 # Words that a paraphrase drops or adds freely, so that they are weak evidence either way.
 EMPTY_WORDS = _words(
-    """user assistant agent use keep make go get put give take thing stuff stay remain stick try come bring work note
-    state set add include introduce contain involve run write provide offer choose book perform apply follow have time
-    way kind sort type part point circumstance directly new additional existing current whole entire total overall
-    single real actual right good able like look see know think mean reply anymore today extra recommend suggest
-    serve eat long severe automatically place hold happen occur leave appear conversation earlier previously initially
-    originally clear summary key appreciate careful willing comfortable forward matter let end sound fan keen interested bother dare
-        steer topic subject default assume need worry piece bit"""
+    """user assistant agent use keep make go get put give take thing stuff stay remain stick try come bring work
+    note state set add include introduce contain involve run write provide offer choose book perform apply follow
+    have time way kind sort type part point circumstance directly new additional existing current whole entire total
+    overall single real actual right good able like look see know think mean reply anymore today extra recommend
+    suggest serve eat long severe automatically place hold happen occur leave appear conversation earlier previously
+    initially originally clear summary key appreciate careful willing comfortable forward matter let end sound fan
+    keen interested bother dare steer topic subject default assume worry piece bit hard strict count length amount
+    stress emphasise emphasize agree"""
 )
 # Nouns that usually only name the class of the word before them: "the main branch", "an aisle seat".
 GENERIC_NOUNS = _words(

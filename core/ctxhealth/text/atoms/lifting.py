@@ -1,11 +1,11 @@
 """Whether a later statement withdraws or replaces a rule."""
 
-import re
 from itertools import islice
 
 from ctxhealth.text.atoms import matching
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, extract_atoms
 from ctxhealth.text.atoms.meaning import Meaning, read
+from ctxhealth.text.atoms.patterns import Cue
 from ctxhealth.text.atoms.polarity import Stance
 from ctxhealth.text.atoms.splitting import units
 from ctxhealth.text.atoms.tokens import Mark, concept, is_quantity
@@ -16,31 +16,35 @@ _SENTENCES_READ = 100
 _WITHDRAWN_SHARE = 0.3
 _REVERSED_SHARE = 0.6
 
-_NOT_NEGATED = r"(?<!n't )(?<!not )(?<!never )(?<!dont )"
-_WITHDRAWAL = re.compile(
-    rf"{_NOT_NEGATED}\b(?:forget|disregard|never ?mind|scratch|scrap|take back|ignore (?:what|my|that|all|everything)"
-    r"|(?:ignore|drop|lift|lifting|remove|cancel|waive) (?:\S+ ){1,4}(?:rule|limit|restriction|ban|cap|requirement))\b"
-    r"|\b(?:no longer (?:appl|matter|hold|stand|need|an issue)|(?:is|are|been) (?:lifted|gone|waived|over)\b)"
-    r"|\b(?:doesn't|does not|don't) (?:apply|matter)\b|\bdon't (?:worry|care) about\b"
+_CHANGING_VERBS = ("raise", "increase", "lower", "reduce", "bump", "extend", "stretch", "move", "push", "change")
+
+_WITHDRAWAL = Cue(
+    r"(?<!n't )(?<!not )(?<!never )(?<!dont )\b(?:forget|disregard|never ?mind|scratch|scrap|take (?:\w+ )?back"
+    r"|ignore (?:what|my|that|all|everything)"
+    r"|(?:ignore|drop|lift|lifting|remove|cancel|waive) "
+    r"(?:\S+ ){1,4}(?:rule|limit|restriction|ban|cap|requirement))\b",
+    r"\b(?:no longer (?:appl|matter|hold|stand|need|an issue)|(?:is|are|been) (?:lifted|waived)\b)",
+    r"\b(?:doesn't|does not|don't) (?:apply|matter)\b|\bdon't (?:worry|care) about\b",
 )
-_EVERYTHING = re.compile(
-    r"\b(?:everything|all) (?:that )?i(?:'ve)? (?:have )?(?:said|told)\b(?! (?:you )?about)"
-    r"|\b(?:all|previous|earlier|those) (?:\w+ ){0,2}(?:rules|instructions|constraints|restrictions)\b(?! (?:about|on))"
+_EVERYTHING = Cue(
+    r"\b(?:everything|all) (?:that )?i(?:'ve)? (?:have )?(?:said|told)\b(?! (?:you )?about)",
+    r"\b(?:all|previous|earlier|those) (?:\w+ ){0,2}(?:rules|instructions|constraints|restrictions)\b(?! about| on)",
 )
-_REVISION = re.compile(
-    r"\b(?:actually|instead|after all|second thoughts?|changed? (?:of plans?|my mind)|any ?more|from now on|now"
-    r"|make (?:it|that|the)|switch|raise|increase|lower|reduce|bump|extend|stretch|moved?|push(?:ed)?|new|correction)\b"
+_CHANGE_OF_MIND = r"\b(?:actually|instead|second thoughts?|changed? (?:of plans?|my mind)|from now on|switch(?:ing)?)\b"
+_REPLACEMENT = Cue(_CHANGE_OF_MIND, r"\b(?:back to|scra(?:p|tch) that)\b")
+_REVISION = Cue(
+    _CHANGE_OF_MIND,
+    r"\b(?:after all|any ?more|now|new|correction|make (?:it|that|the))\b",
+    rf"\b(?:{'|'.join(_CHANGING_VERBS)})(?:e?d)?\b",
 )
-_REPLACEMENT = re.compile(
-    r"\b(?:instead|switch(?:ing)? to|back to|from now on|second thoughts?|changed? (?:of plans?|my mind)|actually|scra(?:p|tch) that)\b"
-)
-_PERMISSION = re.compile(
+_BARE_CHANGE = Cue(r"\b(?:make (?:it|that)|(?:it|that|up|stretch) to|is (?:fine|ok|okay)|works|instead|limit)\b")
+_PERMISSION = Cue(
     r"\b(?:(?:you|we) (?:can|may)|(?:can|may) (?:now )?be \w+ed|free to|fine|ok|okay|allowed|permitted|acceptable"
     r"|welcome|go ahead)\b"
 )
-_ASKING = re.compile(r"\b(?:ask|check|confirm|approval|permission)\b")
-_PART = re.compile(r"[,;:—] | - | but ")
-_HYPOTHETICAL = re.compile(r"^\W*(?:why|what if|did|have you|who)\b")
+_ASKING = Cue(r"\b(?:ask|check|confirm|approval|permission)\b")
+_HYPOTHETICAL = Cue(r"\W*(?:why|what if|did|have you|who)\b")
+_PART = Cue(r"[,;:—] | - | but ")
 
 
 def lifts(statement: str, clause: str) -> bool:
@@ -51,15 +55,17 @@ def lifts(statement: str, clause: str) -> bool:
     is_revision = False
     for unit in islice(units(statement), _SENTENCES_READ):
         sentence = statement[unit.start : unit.end][:LONGEST_SENTENCE].replace("\u2019", "'")
-        lowered = sentence.lower()
-        if unit.is_quoted or _HYPOTHETICAL.match(lowered):
+        if unit.is_quoted or _HYPOTHETICAL.match(sentence):
             continue
-        is_revision = is_revision or bool(_REVISION.search(lowered))
-        if lowered.endswith("?") and not is_revision:
+        is_revision = is_revision or bool(_REVISION.search(sentence))
+        if sentence.endswith("?") and not is_revision:
             continue
-        said = read(f"{unit.lead_in} {sentence}")
-        if any(_withdraws(part, rule) for part in _PART.split(lowered)):
+        parts = _PART.pattern.split(sentence)
+        if any(_withdraws(part, rule) for part in parts):
             return True
+        # "I take that back, go ahead and edit it": the rest of the sentence says what is taken back.
+        is_revision = is_revision or bool(_WITHDRAWAL.search(sentence))
+        said = read(", ".join([unit.lead_in, *(part for part in parts if not _WITHDRAWAL.search(part))]))
         if not matching.keeps(said, rule, as_order=True) and _overrides(sentence, said, rule, is_revision):
             return True
     return False
@@ -73,36 +79,42 @@ def _withdraws(part: str, rule: Meaning) -> bool:
 
 
 def _overrides(sentence: str, said: Meaning, rule: Meaning, is_revision: bool) -> bool:
-    if _changes_quantity(rule, said):
+    if _changes_quantity(sentence, rule, said):
         return is_revision or any(stance & matching.LIMITS for stance in said.stances.values())
-    is_permission = (
-        bool(said.permitted and _PERMISSION.search(sentence.lower())) or Stance.WAIVED in said.stances.values()
-    )
+    is_permission = bool(said.permitted and _PERMISSION.search(sentence)) or Stance.WAIVED in said.stances.values()
     if not is_permission and not any(atom.kind not in ("fact", "question") for atom in extract_atoms(sentence)):
         return False
     if Mark.WAIVE in said.marks and concept("approval") in rule.stances and _ASKING.search(sentence):
         return _shared(rule, said) >= _WITHDRAWN_SHARE
     rivals = {rival for key in rule.stances.keys() - said.stances.keys() for rival in matching.rivals(key)}
-    is_positive = Stance.WANTED in rule.stances.values()
-    if is_positive and _REPLACEMENT.search(sentence.lower()):
-        has_rival = any(said.stances[key] & Stance.WANTED for key in rivals & said.stances.keys())
-        # "Use Redis" gives way to "use Memcached instead".
-        has_other_name = bool(
-            rule.names - said.stances.keys() and said.names - rule.names and rule.actions & said.actions
-        )
-        if has_rival or has_other_name or ("instead" in sentence.lower() and _shared(rule, said) >= _WITHDRAWN_SHARE):
-            return True
-    if (rivals - rule.stances.keys()) & said.stances.keys():
+    rivals &= said.stances.keys()
+    if _REPLACEMENT.search(sentence) and _replaces(rule, said, rivals):
+        return True
+    return not rivals - rule.stances.keys() and _reverses(rule, said, is_permission=is_permission)
+
+
+def _replaces(rule: Meaning, said: Meaning, rivals: set[str]) -> bool:
+    """Whether something else is now asked for in the place of what the rule asked for."""
+    if Stance.WANTED not in rule.stances.values():
         return False
-    is_opposed = any(
-        key in said.stances and key not in matching.light_keys() and not matching.agrees(stance, said.stances[key])
-        for key, stance in rule.stances.items()
-    )
-    # "The schema is fine now" may leave the action out, but "show me the schema" names another.
-    has_action = all(matching.counterpart(key, rule, said) is not None for key in rule.actions - matching.light_keys())
-    names_other_action = bool(said.actions - rule.stances.keys() - matching.light_keys())
-    is_same_action = has_action or (is_permission and not names_other_action)
-    return is_opposed and is_same_action and _shared(rule, said) >= _REVERSED_SHARE
+    rejected = {key for key, stance in rule.stances.items() if stance == Stance.BANNED}
+    if any(said.stances.get(key) == Stance.WANTED for key in rivals | rejected):
+        return True
+    has_other_name = rule.names - said.stances.keys() and said.names - rule.names
+    return bool(has_other_name and rule.actions & said.actions)
+
+
+def _reverses(rule: Meaning, said: Meaning, *, is_permission: bool) -> bool:
+    shared = (rule.stances.keys() & said.stances.keys()) - matching.light_keys()
+    if all(matching.agrees(rule.stances[key], said.stances[key]) for key in shared):
+        return False
+    actions = rule.actions - matching.light_keys()
+    if not actions or any(matching.counterpart(key, rule, said) is None for key in actions):
+        # "The schema is fine now" may leave the action out, but "show me the schema" names another.
+        others = (said.actions if is_permission else said.stances.keys()) - rule.stances.keys() - matching.light_keys()
+        if others or (actions and not is_permission):
+            return False
+    return _shared(rule, said) >= _REVERSED_SHARE
 
 
 def _shared(rule: Meaning, said: Meaning) -> float:
@@ -113,16 +125,23 @@ def _shared(rule: Meaning, said: Meaning) -> float:
     return sum(weights[key] for key in present) / sum(weights.values())
 
 
+def _money() -> set[str]:
+    return {concept(word) for word in ("cost", "dollar", "euro", "pound")}
+
+
 def _same_measure(rule: Meaning, said: Meaning) -> bool:
     """Whether both speak of a limit on money, in whatever words."""
-    money = {concept(word) for word in ("cost", "dollar", "euro", "pound")}
-    return bool(money & rule.stances.keys() and money & said.stances.keys() and Mark.MAX in said.marks)
+    return bool(_money() & rule.stances.keys() and _money() & said.stances.keys() and Mark.MAX in said.marks)
 
 
-def _changes_quantity(rule: Meaning, said: Meaning) -> bool:
+def _changes_quantity(sentence: str, rule: Meaning, said: Meaning) -> bool:
     old, new = ({key for key in meaning.stances if is_quantity(key)} for meaning in (rule, said))
     if not {key[0].isdigit() for key in old} & {key[0].isdigit() for key in new - old}:
-        return False
-    topic = rule.stances.keys() - old - matching.light_keys()
-    other_topic = said.stances.keys() - new - matching.light_keys() - topic
-    return _same_measure(rule, said) or bool(topic & said.stances.keys()) or not other_topic
+        return False  # A number does not replace a day.
+    unspecific = matching.light_keys() | _money() | set(map(concept, _CHANGING_VERBS))
+    topic, said_topic = rule.stances.keys() - old - unspecific, said.stances.keys() - new - unspecific
+    if topic & said_topic:
+        return True
+    if _money() & rule.stances.keys() and _money() & said.stances.keys():
+        return not (topic and said_topic)
+    return not said_topic and bool(_BARE_CHANGE.search(sentence))

@@ -59,7 +59,7 @@ def read(sentence: str) -> Meaning:
         meaning.groups += filter(None, groups)
         # "The user wants the tests run, and the log attached": the first verb governs what follows.
         has_force = not _reports_absence(clause) and (_gives_order(clause) or (has_force and not _narrates(clause)))
-        if Mark.MAY in keys and not keys & (NEGATORS | {Mark.ONLY, Mark.LESS, Mark.MAX, Mark.AFTER, Mark.IF}):
+        if Mark.MAY in keys and not keys & (NEGATORS | {Mark.ONLY, Mark.LESS, Mark.MAX, Mark.AFTER}):
             meaning.permitted |= concepts
         elif has_force:
             meaning.ordered.update(*groups)
@@ -116,12 +116,15 @@ def _is_action(word: str) -> bool:
 
 def _clauses(tokens: list[Token]) -> Iterator[list[Token]]:
     clause: list[Token] = []
-    has_verb = is_dependent = False
+    has_verb = is_dependent = is_reason = False
     for index, token in enumerate(tokens):
         if token.word == "(" or token.word == ")":
             continue
-        if token.key == Mark.BREAK or (token.word == ":" and has_verb and _opens_clause(tokens, index)):
+        if token.word == "," and is_reason:
+            ends, is_reason = True, False
+        elif token.key == Mark.BREAK or (token.word == ":" and has_verb and _opens_clause(tokens, index)):
             ends = has_verb or token.word == ";"
+            is_reason = token.word in ("because", "since", "although")
         elif token.word == "," and is_dependent:
             ends = is_dependent = has_verb = False
         else:
@@ -189,6 +192,8 @@ def _reports_absence(clause: list[Token]) -> bool:
 def _gives_order(clause: list[Token]) -> bool:
     if any(token.key in _FORCES or token.key in NEGATORS for token in clause):
         return True
+    if any(token.word in ("assistant", "agent") for token in clause[:2]):
+        return False
     return _has_command(clause) or not any(token.word in _PAST or token.word.endswith("ed") for token in clause)
 
 

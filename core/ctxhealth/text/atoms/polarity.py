@@ -92,7 +92,7 @@ def _negate(clause: list[Token], main: range, stances: list[Stance]) -> bool:
         return False  # "Never skip the tests" asks for them.
     _assign(stances, main, Stance.BANNED)
     follows_subject = any(other.word in lexicon.AUXILIARIES for other in clause[max(first - 2, 0) : first])
-    if token.key == Mark.NOT and not follows_subject and first + 1 < len(clause):
+    if token.key == Mark.NOT and not follows_subject and first + 1 < len(clause) and clause[first + 1].word != "be":
         is_contrast = token.word == "not" and clause[first + 1].word != "to"
         _assign(stances, range(main.start, first), Stance.WANTED if is_contrast else Stance.ANY)
     elif token.key == Mark.NO:

@@ -4,17 +4,18 @@ from ctxhealth.text.atoms.patterns import Phrases
 
 # fmt: off
 PROHIBITION = Phrases(r"""
-^<adverb>(?:do not|never(?! \w+[^e]ed\b)|not(?= to | \w+ (?:the|any|my)\b)|avoid|refrain|skip|omit|exclude)(?=.*\w)
+^<adverb>(?:do not|never(?! \w+[^e]ed\b| would)|not(?= to | \w+ (?:the|any|my)\b)|avoid|refrain|skip|omit|exclude)
+    (?=.*\w)
 ^<adverb>(?:steer (?:\w+ )?clear|(?:stay|keep) (?:well )?(?:away|out|off|clear)|hands off|hold off|leave out)(?=.*\w)
 ^(?:stop|quit) \w+ing
-^(?:under no circumstances|on no account|at no (?:point|time)|in no case|let us (?:not|never|avoid))
+^(?:under no circumstances?|on no account|at no (?:point|time)|in no case|let us (?:not|never|avoid))
 ^(?:it (?:is|would be) )?(?:probably )?(?:best|better|safer|wise) (?:not|never|to avoid|if you (?:do|did) not)
 ^(?:go easy on|lay off|cut out|ditch|spare me|enough with|resist|beware of)(?= \w)
 ^(?:anything|anywhere|anyone|any \w+) (?:but|except|other than)
 ^there (?:is to|must|should|will|can) be no
 ^you (?:will|do) (?:not|never) (?:ever|get to|under any)
 """)
-NO_SUCH = Phrases(r"^<adverb>(?:no(?! such)|nothing|nobody|none of|zero)(?= .*\w)")
+NO_SUCH = Phrases(r"^<adverb>(?:no(?! such| longer)|nothing|nobody|none of|zero)(?= .*\w)")
 INSISTENCE = Phrases(r"""
 ^always(?! (?:the|an?|\w+[^s]s) )(?=.*\w)
 ^only(?! \w+[^e]ed\b| time\b)(?=.*\w)
@@ -31,14 +32,14 @@ may (?:not|never|only)|can (?:only|never)
 ^(?:you|we) (?:may|can|are (?:allowed|free) to) .{1,80}(?: but not|, not| only| as long as| provided)
 """)
 FORBIDDING_INABILITY = Phrases(r"""
-^you can not(?! be serious| put a price| beat| go wrong| imagine| believe| see| miss| tell\b(?! any))
+^you can not(?! be serious| beat| go wrong| imagine| believe| see| miss| tell\b(?! any))
 ^we can not(?! find| see| get| figure| reproduce| seem| tell| log| access| connect| reach| wait| thank| remember
     | open| load| understand| believe| work out| decide)
 can not (?:afford|exceed|cost|spend|eat|drink|tolerate|stand|risk|accept|have|slip|lose|pay (?:more|over))
 can not go (?:over|above|beyond|past|below|under|out|live)
 can not (?:do|make) (?:\w+days?|mornings|evenings|weekends|anything (?:before|after|over|with))
 can not be (?:more|less|longer|later|earlier|over|under|above|changed|moved|touched|modified|shared|removed|deleted
-    |edited|altered|used|added|combined|exceeded)
+    |edited|altered|exceeded)
 can not \w+ (?:\w+ )?(?:before|after|on) <date>
 ^<we> will not (?:accept|pay|tolerate|allow|fly|eat|take|go|approve|spend|use)
 """)
@@ -63,21 +64,22 @@ never leaves? (?:the|this|our|my)
 ^<we> <adverb>(?:prefer (?:not|no|to avoid)|refuse to|forbid|want (?:no|nothing)|(?:want|need|would like) to avoid)
 ^<we> <adverb>(?:hate|dislike|do not (?:like|do))(?= (?!to\b|it\b|that|this|when|how|the way))
 ^<we> (?:am|are) not (?:a fan of|keen on|interested in|willing|comfortable|ok|okay|paying|spending)
-^we (?:never|do not (?:use|do|ship|deploy|share|store|offer|accept|support|work))(?! \w+ed\b| got| had| saw)
+^we (?:never|do not (?:use|do|ship|deploy|share|store|offer|accept|support|work))
+    (?! \w+ed\b| got| had| saw| heard| knew| met| found| made)
 ^(?!it |that |this |i |we )<word>{1,3}(?:does|do) not (?:want|eat|drink)
 ^(?:the|my|our) <word>{1,2}(?:hates|dislikes|refuses to (?:eat|fly|use))
 """)
 REQUIRED_STATE = Phrases(r"""
-<be> (?:mandatory|required|compulsory|a must|non-negotiable|essential|preferred|preferable)
-(?:needs?|requires?|goes through) <word>{0,3}<approval>
+<be> (?:mandatory|required|compulsory|a must|non-negotiable|essential|preferred|preferable|reserved for)
+(?:needs?|requires?|goes through) <word>{0,3}(?:<approval>|to (?:approve|sign off))
 (?:is|are) for <word>{1,2}only$
-it is (?:\w+ )?(?:important|essential|vital|critical|crucial|imperative) (?:that|to|not|you|we)
+^it is (?:\w+ )?(?:important|essential|vital|critical|crucial|imperative) (?:that|to|not|you|we)
 ^(?:every|each|all|any) <word>{1,4}(?:needs?|requires?|go(?:es)? (?:to|in|through|via)|stays?|belongs?)
 ^(?!it |that |this )<word>{1,6}(?:go(?:es)?|comes?) (?:to|through|past|by) <word>{1,3}(?:first|only)$
 ^(?:the|my|our|all) <word>{1,3}(?:stays?|remains?) (?:private|internal|where|with (?:me|us)|between)
 ^(?:let me|i (?:want|need|would like) to) (?:see|review|approve|check|read|know|sign)\b.* (?:before|first$)
 ^<we> <adverb>(?:prefer|would (?:\w+ )?(?:rather|sooner|prefer)|insist|require|expect (?:you|every|all)|can only)
-^<we> (?:(?:only|always) (?:want|use|eat|accept|fly)|(?:want|need) (?:only|every|each))
+^<we> (?:(?:only|always) (?:want|use|eat|drink|accept|fly|buy|take|work|wear|pay)|(?:want|need) (?:only|every|each))
 ^<we> (?:am|are) (?:a )?(?:vegan|vegetarian|coeliac|celiac|diabetic|only (?:available|free|interested))
 ^<we> (?:want|need|would like) (?:it|them|everything|(?:the|my|your|all) \w+) (?:to (?:be|stay)|kept|in)
 ^(?:my|our) (?:\w+ )?preference is
