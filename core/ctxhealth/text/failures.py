@@ -31,7 +31,8 @@ _PREAMBLE = re.compile(
 )
 _OPENS_AS_ERROR = re.compile(
     r"(?i:(?:\w+ ){0,2}(?:error|fatal|exception|failure|failed|panic)(?: ?[\[(]?[\w-]{0,8}\d+[\])]?)?\s*[:!\]]"
-    r"|err\b|error (?:\w+ing|in|while|from|on|code|occurred)\b|an? (?:\w+ )?(?:error|exception) (?:has )?occurred"
+    r"|err\b|error (?:\w+ing|in|while|from|on|code|occurred)\b[^\n]{0,200}:"
+    r"|an? (?:\w+ )?(?:error|exception) (?:has )?occurred"
     r"|failed to\b|unable to\b|(?:could|can) ?not\b|couldn't\b|can't\b|traceback \(most recent"
     r"|(?:http(?:/[\d.]+)? ?(?:error|status)?|status(?: code)?):? ?[45]\d\d\b)"
     r"|[45]\d\d:? [A-Z][a-z]+(?: [A-Z]|$|\n|:)|[\w.]*[a-z](?:Error|Exception)\b[:(]"
@@ -72,7 +73,8 @@ def failure_in(text: str) -> str | None:
         return None
     status = _EXIT.search(text[:_EDGE].partition("\n")[0]) or _EXIT.search(text[-_EDGE:].rpartition("\n")[2])
     if status and not _IS_CODE.match(status.string):
-        return _failure_by_exit(status[1], text.replace(status[0], "", 1))
+        is_bare = "\n" not in text and not _SAYS_FAILURE.search(text)
+        return _failure_by_exit(status[1], "" if is_bare else text.replace(status[0], "", 1))
     return _failure_in_prose(text)
 
 

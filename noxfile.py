@@ -1,0 +1,89 @@
+"""`nox` runs every check. `nox -s NAME` runs one, and `LATEST=1 nox` ignores the pins in constraints.txt."""
+
+import os
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+ROOT = Path(__file__).parent.resolve()
+PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT / "constraints.txt")]
+# Each has an extra, a `test-` dependency group, a folder under tests/integrations and an environment of its own.
+FRAMEWORKS = ["langchain"]
+
+
+def group(name: str) -> tuple[str, ...]:
+    return nox.project.dependency_groups(PROJECT, name)
+
+
+def run_pytest(session: nox.Session, *selection: str) -> None:
+    # Only for the tiktoken vocabularies in its wheel, which spare the tests a download.
+    session.install(*PINS, "--no-deps", "llama-index-core")
+    session.run("pytest", "-q", "-n", "auto", *(session.posargs or selection))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, in the source and the tests."""
+    session.install(*PINS, *group("lint"))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def imports(session: nox.Session) -> None:
+    """The rules on which package may import which."""
+    session.install(*PINS, "-e", ".", *group("lint"))
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy on the source."""
+    session.install(*PINS, "-e", ".[langchain]", *group("types"))
+    session.run("mypy")
+
+
+@nox.session(reuse_venv=False)
+@nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
+def package(session: nox.Session, source: str) -> None:
+    """Install with pip outside the checkout, and run the demo."""
+    if source == "git" and not (ROOT / ".git").exists():
+        session.skip("this is not a git checkout")
+    session.install(*PINS, "pip", "build", "langchain-core", *PROJECT["project"]["dependencies"])
+    session.chdir(session.create_tmp())
+    target = f"git+file://localhost{ROOT.as_posix()}"
+    if source == "wheel":
+        session.run("python", "-m", "build", "--outdir", "dist", str(ROOT), silent=True)
+        [target] = map(str, Path("dist").glob("*.whl"))
+    session.run("python", "-m", "pip", "install", "--quiet", target)
+    session.run("python", str(ROOT / "tests" / "installed.py"), "handler")
+    session.install(*PINS, *PROJECT["project"]["optional-dependencies"]["langchain"])
+    session.run("python", str(ROOT / "tests" / "installed.py"), "demo")
+
+
+@nox.session
+@nox.parametrize("name", FRAMEWORKS, ids=FRAMEWORKS)
+def framework(session: nox.Session, name: str) -> None:
+    """One adapter, against its real framework."""
+    session.install(*PINS, "-e", f".[{name}]", *group(f"test-{name}"))
+    run_pytest(session, f"tests/integrations/{name.replace('-', '_')}")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The core, the store and the command line, with no framework installed."""
+    session.install(*PINS, "-e", ".", *group("test"))
+    run_pytest(session, "tests", "--ignore", "tests/integrations")
+
+
+@nox.session(default=False)
+def bench(session: nox.Session) -> None:
+    """The benchmarks behind docs/figures.md."""
+    session.install(*PINS, "-e", ".[langchain]", *group("test-langchain"))
+    session.install(*PINS, "--no-deps", "llama-index-core")
+    for name in session.posargs or ["overhead", "storage", "estimate"]:
+        session.run("python", f"benchmarks/{name}.py")

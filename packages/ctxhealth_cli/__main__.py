@@ -1,0 +1,3 @@
+from ctxhealth_cli.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""`ctxhealth check`."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from ctxhealth.model.errors import InputError
+from ctxhealth.model.finding import Severity, worst_per_episode
+from ctxhealth.sessions.scanning import ScanResult, scan
+from ctxhealth.text.quoting import counted
+from ctxhealth.text.vocabulary import resolve_tokenizer
+from ctxhealth_cli import output
+from ctxhealth_cli.files import STDIN
+from ctxhealth_cli.options import AsJson, TokenizerOption
+from ctxhealth_cli.transcripts import transcripts_in
+
+Checked = tuple[str, ScanResult]
+
+
+def check(
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FILE...", help="JSON or JSON Lines, gzipped or not; '-' for standard input."),
+    ] = None,
+    fail_on: Annotated[
+        Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 on a finding this severe or worse.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model, for transcripts that do not name it.")] = None,
+    tokenizer: TokenizerOption = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Check saved transcripts: lists of messages, request bodies, or records with `messages`."""
+    if not files and sys.stdin.isatty():
+        raise InputError("name a file, or pipe a transcript in")
+    resolve_tokenizer(tokenizer, model=model)
+    outcomes = list(output.with_progress(_check_all(files or [STDIN], model, tokenizer), "Transcripts checked:"))
+    errors = [each for each in outcomes if isinstance(each, InputError)]
+    checked = [each for each in outcomes if not isinstance(each, InputError)]
+    if as_json:
+        transcripts = [{"source": source} | result.to_dict() for source, result in checked]
+        output.say_json({"transcripts": transcripts, "errors": list(map(str, errors))})
+    elif checked:
+        _print(checked, min(fail_on or Severity.WARNING, Severity.WARNING) if len(checked) > 1 else Severity.INFO)
+    for error in errors:
+        output.complain(error)
+    if errors:
+        raise typer.Exit(output.BAD_INPUT)
+    if fail_on and any(finding.severity >= fail_on for _, result in checked for finding in result.findings):
+        raise typer.Exit(output.GATE_FAILED)
+
+
+def _check_all(files: list[str], model: str | None, tokenizer: str) -> Iterator[Checked | InputError]:
+    for name in files:
+        for transcript in transcripts_in(name):
+            if isinstance(transcript, InputError):
+                yield transcript
+                continue
+            named = isinstance(transcript.data, dict) and transcript.data.get("model")
+            try:
+                result = scan(transcript.data, model=None if named else model, tokenizer=tokenizer)
+                # A gate must not pass for want of anything to judge.
+                yield (
+                    (transcript.source, result)
+                    if result.message_count
+                    else transcript.placed(InputError("no messages"))
+                )
+            except InputError as error:
+                yield transcript.placed(error)
+
+
+def _print(checked: list[Checked], least: Severity) -> None:
+    counts: Counter[Severity] = Counter()
+    for source, result in checked:
+        findings = worst_per_episode(result.findings)
+        counts.update(finding.severity for finding in findings)
+        shown = [finding for finding in findings if finding.severity >= least]
+        if shown or len(checked) == 1:
+            output.say(f"{source}: {str(result).splitlines()[0]}", "bold")
+            output.say_findings(shown)
+            output.say()
+    messages = counted(sum(result.message_count for _, result in checked), "message")
+    found = f"{counts[Severity.CRITICAL]} critical, {counted(counts[Severity.WARNING], 'warning')}"
+    output.say(f"Checked {counted(len(checked), 'transcript')}, {messages}: {found}, {counts[Severity.INFO]} info.")

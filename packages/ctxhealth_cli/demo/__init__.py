@@ -1,0 +1,1 @@
+"""`ctxhealth demo`: a real LangChain agent with a scripted model."""

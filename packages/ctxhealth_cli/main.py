@@ -1,0 +1,47 @@
+"""The `ctxhealth` command."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from ctxhealth.model.errors import ContextHealthError
+from ctxhealth_cli import check, doctor, queries
+from ctxhealth_cli.demo.command import demo
+from ctxhealth_cli.output import BAD_INPUT, complain
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo, check.check, queries.sessions, queries.show, queries.sql, doctor.doctor):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(metadata.version("ctxhealth"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find what went wrong in an AI agent's context.
+
+    Exits with 0 when fine, 1 when a gate that you asked for fails, and 2 on bad input.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="ctxhealth")
+    except ContextHealthError as error:
+        complain(error)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,81 @@
+"""Finding the transcripts among a file's JSON values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ctxhealth.model.errors import InputError
+from ctxhealth_cli.files import Value, json_values, label
+
+_MESSAGE_PLACE = re.compile(r"messages\[(\d+)\]")
+
+
+class Transcript(NamedTuple):
+    """`source` says where it is. `lines` has each message's line, in a file that holds one message per line."""
+
+    source: str
+    data: Any
+    lines: Sequence[int] = ()
+
+    def placed(self, error: InputError) -> InputError:
+        if self.lines and (found := _MESSAGE_PLACE.match(error.place)):
+            error = error.within(f"line {self.lines[int(found[1])]}")
+        return error.within(self.source)
+
+
+def transcripts_in(name: str) -> Iterator[Transcript | InputError]:
+    """A file holds one transcript, a list of them, one per line, or one message per line."""
+    source = label(name)
+    messages: list[Value] = []
+    held: Value | None = None
+    count = errors = 0
+    for value in json_values(name):
+        if isinstance(value, InputError):
+            errors += 1
+            yield value.within(source)
+        elif messages or (not count and _is_message(value.data)):
+            messages.append(value)
+        else:
+            # One value is kept back, as the only one in a file needs no line number.
+            if held:
+                yield from _split(f"{source}: line {held.line}", held.data)
+            held, count = value, count + 1
+    if held:
+        yield from _split(f"{source}: line {held.line}" if count + errors > 1 else source, held.data)
+    elif messages and not errors:
+        # With a message missing, the rest would show faults that the conversation never had.
+        yield Transcript(source, [each.data for each in messages], [each.line for each in messages])
+    elif not errors:
+        yield InputError("is empty", source)
+
+
+def _split(source: str, data: Any) -> Iterator[Transcript]:
+    if isinstance(data, list) and data and (_is_record(data[0]) or _is_message_list(data[0])):
+        yield from (Transcript(f"{source}: item {at}", _body(item)) for at, item in enumerate(data))
+    else:
+        yield Transcript(source, _body(data))
+
+
+def _body(data: Any) -> Any:
+    """A line of a provider's batch file wraps its request."""
+    if isinstance(data, dict) and "messages" not in data:
+        return next((data[key] for key in ("body", "params") if _is_record(data.get(key))), data)
+    return data
+
+
+def _is_record(data: object) -> bool:
+    if not isinstance(data, dict):
+        return False
+    return "messages" in data or (
+        not data.keys() & {"role", "type"} and bool(data.keys() & {"input", "body", "params"})
+    )
+
+
+def _is_message(data: object) -> bool:
+    return isinstance(data, dict) and bool(data.keys() & {"role", "type"}) and not _is_record(data)
+
+
+def _is_message_list(data: object) -> bool:
+    return isinstance(data, list) and not (data and isinstance(data[0], str))
