@@ -35,7 +35,7 @@ def finish(child: subprocess.Popen[str], timeout: float) -> None:
     try:
         _, complaint = child.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
-        raise StoreError(f"still folding after {timeout:.0f} seconds; it goes on in the background") from None
+        raise StoreError(f"still at work after {timeout:.0f} seconds; it goes on in the background") from None
     if child.returncode:
         raise StoreError(complaint.strip().rpartition("\n")[2] or f"Python exited with {child.returncode}")
 

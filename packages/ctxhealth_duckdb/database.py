@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import tempfile
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -19,19 +19,24 @@ Connection = duckdb.DuckDBPyConnection
 _NEW_FILE = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 32768"
 # Appending rewrites a table's last row group, so a small one keeps each fold short.
 _APPENDING = "ROW_GROUP_SIZE 16384"
+_HELD = "another connection holds it, so new events wait beside it until that closes"
 
 
 class HeldError(StoreError):
-    """Another connection has the file open. `here` means that it is in this process."""
+    """The file cannot be written, though a copy can. `here` means that this process may have it open."""
 
-    def __init__(self, path: Path, *, here: bool) -> None:
-        super().__init__(f"{path}: another connection holds it, so new events wait beside it until that closes")
+    def __init__(self, path: Path, cause: str = _HELD, *, here: bool) -> None:
+        super().__init__(f"{path}: {cause}")
         self.here = here
 
 
 def connect() -> Connection:
     """An empty database in memory, which downloads nothing."""
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    # Times are stored in UTC, and a comparison with now() reads them in this zone. A misspelt view's name must not
+    # be taken for one of our own Python variables.
+    db.execute("SET GLOBAL TimeZone = 'UTC'; SET python_enable_replacements = false")
+    return db
 
 
 def attach(db: Connection, path: Path, options: str) -> None:
@@ -58,6 +63,9 @@ def first_line(error: Exception) -> str:
 @contextmanager
 def writing(db: Connection, path: Path) -> Iterator[None]:
     """Attach the file for writing, creating or migrating it as needed."""
+    # DuckDB takes what follows for a URL's query, and would write its log to another folder.
+    if "?" in str(path).removeprefix("\\\\?\\"):
+        raise HeldError(path, "DuckDB cannot write to a path with a '?' in it; move the store", here=True)
     try:
         if not path.exists():
             _create(db, path)
@@ -93,23 +101,13 @@ def migrate(db: Connection, path: Path) -> None:
 
 def ingest(db: Connection, batch: Batch) -> None:
     """Add the events that the attached file does not have yet."""
-    with tempfile.TemporaryDirectory(prefix="ctxhealth-") as scratch, _transaction(db):
+    with _transaction(db):
         for name, events in batch.events.items():
             table = 'internal."' + name.replace('"', '""') + '"'
             shape = db.sql(f"FROM {table}")
-            columns = ", ".join(
-                f"'{column}': '{kind}'" for column, kind in zip(shape.columns, shape.types, strict=True)
-            )
-            file = Path(scratch, "events.json")
-            file.write_text("\n".join(events), encoding="utf-8")
-            longest = min(4 * max(map(len, events)) + 1024, file.stat().st_size + 1024)
-            # A value of the wrong type becomes NULL, where an error would block every later event for good.
-            db.execute(
-                f"INSERT INTO {table} SELECT DISTINCT ON (id) * FROM read_json(?, columns = {{{columns}}}, "
-                f"format = 'newline_delimited', maximum_object_size = {max(longest, 2**20)}, ignore_errors = true) "
-                f"ANTI JOIN {table} USING (id) WHERE id IS NOT NULL {_ORDER.get(name, '')}",
-                [str(file)],
-            )
+            columns = json.dumps(dict(zip(shape.columns, map(str, shape.types), strict=True)))
+            statement = schema.script("ingest").format(table=table, columns=columns, order=_ORDER.get(name, ""))
+            db.execute(statement, ["\n".join(events)])
 
 
 # Rows of one session lie together, and a plain SELECT shows them in the order in which they happened.
@@ -136,6 +134,9 @@ def _create(db: Connection, path: Path) -> None:
     draft = path.with_suffix(".new")
     for leftover in path.parent.glob(f"{draft.name}*"):
         leftover.unlink()
+    # DuckDB would replay a removed file's log into the new one.
+    with suppress(FileNotFoundError):
+        path.with_name(f"{path.name}.wal").replace(path.with_name(f"{path.name}.wal.old"))
     attach(db, draft, _NEW_FILE)
     try:
         draft.chmod(PRIVATE_FILE)

@@ -20,6 +20,7 @@ PATIENCE_SECONDS = 1.0
 
 def fold(db: database.Connection, folder: Folder, tail: Tail) -> None:
     """Call this under the folder's lock. A kill at any point loses nothing and doubles nothing."""
+    tail.notice_lost_history()
     with database.writing(db, folder.history):
         for batch in tail.batches():
             database.ingest(db, batch)

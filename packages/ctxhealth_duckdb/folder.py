@@ -37,7 +37,7 @@ class Folder:
         return self.history.exists() or self.tail.exists()
 
     def is_writable(self) -> bool:
-        return os.access(self.path, os.W_OK)
+        return all(os.access(each, os.W_OK) for each in (self.path, self.history, self.tail) if each.exists())
 
     def create(self) -> None:
         if self.exists() and self.tail.exists():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,10 +11,12 @@ import duckdb
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.store import Params
+from ctxhealth.text.encoding import well_formed
 from ctxhealth.text.quoting import printable
 from ctxhealth_duckdb.database import Connection, first_line
 
-_TABLE = "memory.main.result"
+# Given a name in three parts, DuckDB 1.4 drops the first and tries to create the table in the store.
+_TABLE = "memory.result"
 _SHOWN_ROWS = 20
 
 
@@ -23,11 +26,14 @@ class Result:
     def __init__(self, db: Connection, query: str, params: Params) -> None:
         self._db = db
         self._lock = threading.Lock()
+        self._cursors: list[Connection] = []
         self._position = 0
         self._rows: list[tuple[Any, ...]] | None = None
+        query, params = well_formed(query), _as_stored(params)
         try:
             statements = db.extract_statements(query)
-            if len(statements) != 1:
+            # DuckDB 1.4 turns a PIVOT into several statements, which have no text of their own.
+            if len(statements) != 1 and not (statements and not any(each.query for each in statements)):
                 raise InputError(f"expected one statement, got {len(statements)}", "query")
             relation = db.sql(query, params=params)
             if relation is None:
@@ -63,7 +69,9 @@ class Result:
 
     def arrow(self) -> Any:
         """What DuckDB's own `arrow()` gives. Needs pyarrow."""
-        return self._db.cursor().sql(f"FROM {_TABLE}").arrow()
+        # The reader streams from its own cursor, which DuckDB 1.4 closes as soon as nothing refers to it.
+        self._cursors.append(cursor := self._db.cursor())
+        return cursor.sql(f"FROM {_TABLE}").arrow()
 
     def to_dict(self) -> dict[str, Any]:
         return {"columns": self.columns, "rows": [list(row) for row in self._all_rows()]}
@@ -78,3 +86,12 @@ class Result:
             if self._rows is None:
                 self._rows = self._db.sql(f"FROM {_TABLE}").fetchall()
             return self._rows
+
+
+def _as_stored(value: Any) -> Any:
+    """Parameters with their text changed as recorded text is, so that the two still match."""
+    if isinstance(value, Mapping):
+        return {name: _as_stored(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_stored(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value

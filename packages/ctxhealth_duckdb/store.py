@@ -12,6 +12,7 @@ from typing import Any
 
 from ctxhealth.model.errors import StoreError
 from ctxhealth.model.store import Params, QueryResult, Row
+from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import children, schema
@@ -20,6 +21,10 @@ from ctxhealth_duckdb.tail import Tail
 
 # A fold costs about half a second of CPU. All of a store's processes together start one this often.
 FOLD_SECONDS = 30.0
+# While folds fail, as when a notebook holds the file all day, the pause between them doubles up to this many times.
+MAX_DOUBLINGS = 4
+# Less than an exit waits for a recording thread that shows no progress.
+NUMBERING_SECONDS = 4.0
 _SESSION_TABLES = ("steps", "calls", "results", "findings", "clearings", "run_errors", "tags")
 
 
@@ -29,12 +34,15 @@ class DuckDBStore:
         self._tail = Tail(self._folder)
         self._folding: dict[int, subprocess.Popen[str]] = {}
         self._unfolded_since: float | None = None
+        self._failed_folds = 0
 
     @property
     def location(self) -> str:
         return str(self._folder.path)
 
     def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
+        if not self._tail.is_numbered():
+            self._number()
         return self._tail.reserve_steps(wanted)
 
     def append(self, rows: Sequence[Row]) -> None:
@@ -42,7 +50,6 @@ class DuckDBStore:
         self._unfolded_since = self._unfolded_since or time.time()
 
     def consolidate(self, timeout: float) -> None:
-        self._unfolded_since = None
         if self._tail.count():
             child = self._start_fold()
             try:
@@ -50,22 +57,15 @@ class DuckDBStore:
             finally:
                 if child.poll() is None:
                     self._folding.setdefault(os.getpid(), child)
+        self._note_folded()
 
     def tend(self) -> bool:
-        # Keyed by process, because a forked child inherits the entry and cannot wait for it.
-        if child := self._folding.get(os.getpid()):
-            if child.poll() is None:
-                return True
-            del self._folding[os.getpid()]
-            children.finish(child, FOLD_SECONDS)
-        if self._unfolded_since is None:
-            return False
-        if time.time() - self._unfolded_since < FOLD_SECONDS or self._folded_lately():
-            return True
-        self._unfolded_since = None
-        if self._tail.count():
-            self._folding[os.getpid()] = self._start_fold()
-        return True
+        try:
+            self._fold_when_due()
+        except StoreError as error:
+            self._unfolded_since, self._failed_folds = time.time(), self._failed_folds + 1
+            note_fault("new events are safe, but not yet visible to other programs", error)
+        return self._unfolded_since is not None or os.getpid() in self._folding
 
     def release(self) -> None:
         self._tail.close()
@@ -118,6 +118,33 @@ class DuckDBStore:
             "steps": steps,
             "unfolded_events": unfolded,
         }
+
+    def _number(self) -> None:
+        """The DuckDB file may have come without its write-ahead tier, which is what hands out step numbers."""
+        if self._folder.history.exists():
+            # Recording goes on regardless, and the next fold reports what is wrong with the file.
+            with suppress(StoreError):
+                children.finish(children.spawn("-m", "ctxhealth_duckdb.numbering", self.location), NUMBERING_SECONDS)
+        self._tail.number_from(())
+
+    def _fold_when_due(self) -> None:
+        # Keyed by process, because a forked child inherits the entry and cannot wait for it.
+        if child := self._folding.get(os.getpid()):
+            if child.poll() is not None:
+                del self._folding[os.getpid()]
+                children.finish(child, FOLD_SECONDS)
+                self._note_folded()
+        elif since := self._unfolded_since:
+            pause = FOLD_SECONDS * 2 ** min(self._failed_folds, MAX_DOUBLINGS)
+            if time.time() - since >= pause and not self._folded_lately():
+                self._unfolded_since = None
+                if self._tail.count():
+                    self._folding[os.getpid()] = self._start_fold()
+
+    def _note_folded(self) -> None:
+        self._failed_folds = 0
+        if not self._tail.count():
+            self._unfolded_since = None
 
     def _folded_lately(self) -> bool:
         with suppress(OSError):

@@ -7,13 +7,14 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ctxhealth.model.errors import StoreError
 from ctxhealth.model.store import Row
 from ctxhealth.plugins.forks import at_fork, no_fork
+from ctxhealth.sessions.stores import StoreReplacedError
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import Folder
@@ -27,6 +28,7 @@ BATCH_CHARACTERS = 32_000_000
 class Batch(NamedTuple):
     """Events as JSON by table, up to and including the sequence number `last`."""
 
+    generation: int
     last: int
     events: dict[str, list[str]]
 
@@ -37,11 +39,16 @@ class Tail:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._generation: int | None = None
         _tails.add(self)
 
     def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
         starts = {}
-        with self._writing() as db:
+        self.notice_lost_history()
+        with self._writing(recording=True) as db:
+            known, self._generation = self._generation, _generation(db)
+            if known not in (None, self._generation):
+                raise StoreReplacedError(f"{self._folder.path}: was deleted or replaced")
             for session_id, steps in wanted.items():
                 key = well_formed(session_id)
                 [(taken,)] = db.execute("SELECT coalesce(max(next_step), 0) FROM heads WHERE session_id = ?", [key])
@@ -49,9 +56,31 @@ class Tail:
                 db.execute("REPLACE INTO heads VALUES (?, ?)", [key, start + len(steps)])
         return starts
 
-    def append(self, rows: Sequence[Row]) -> None:
-        events = [(row.table, well_formed(json.dumps(row.fields, ensure_ascii=False))) for row in rows]
+    def is_numbered(self) -> bool:
+        """False until `number_from` has said which step numbers the DuckDB file has used."""
+        with self._open(recording=True) as db:
+            return bool(db.execute("SELECT numbered FROM state").fetchone()[0])
+
+    def number_from(self, next_steps: Iterable[tuple[str, int]]) -> None:
         with self._writing() as db:
+            db.executemany(
+                "INSERT INTO heads VALUES (?, ?) "
+                "ON CONFLICT (session_id) DO UPDATE SET next_step = max(next_step, excluded.next_step)",
+                next_steps,
+            )
+            db.execute("UPDATE state SET numbered = 1")
+
+    def notice_lost_history(self) -> None:
+        if self._folder.tail.exists() and not self._folder.history.exists():
+            with self._writing() as db:
+                # Asked again, as the first fold may have ended while we waited to write.
+                if not self._folder.history.exists():
+                    db.execute("UPDATE state SET generation = random(), folded = 0 WHERE folded")
+
+    def append(self, rows: Sequence[Row]) -> None:
+        # A value that is not JSON, such as a plugin may put in a finding, must not hold up the rows around it.
+        events = [(row.table, well_formed(json.dumps(row.fields, ensure_ascii=False, default=str))) for row in rows]
+        with self._writing(recording=True) as db:
             db.executemany("INSERT INTO events (target, fields) VALUES (?, ?)", events)
 
     def count(self) -> int:
@@ -66,11 +95,14 @@ class Tail:
             return
         with self._open() as db:
             [(end,)] = db.execute("SELECT coalesce(max(seq), 0) FROM events")
+            generation = _generation(db)
         last = 0
         while last < end:
             events: dict[str, list[str]] = {}
             size = 0
             with self._open() as db:
+                if _generation(db) != generation:
+                    return
                 rows = db.execute("SELECT * FROM events WHERE seq > ? AND seq <= ? ORDER BY seq", [last, end])
                 last = end
                 for seq, table, fields in rows:
@@ -79,11 +111,14 @@ class Tail:
                         last = seq
                         break
                 rows.close()
-            yield Batch(last, events)
+            yield Batch(generation, last, events)
 
     def discard(self, batch: Batch) -> None:
         with self._writing() as db:
-            db.execute("DELETE FROM events WHERE seq <= ?", [batch.last])
+            # In a store made anew since the batch was read, the same numbers belong to other events.
+            if _generation(db) == batch.generation:
+                db.execute("DELETE FROM events WHERE seq <= ?", [batch.last])
+                db.execute("UPDATE state SET folded = 1")
 
     def close(self) -> None:
         with no_fork(), self._lock:
@@ -93,22 +128,26 @@ class Tail:
                     connection.close()
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._open() as db, db:
+    def _writing(self, *, recording: bool = False) -> Iterator[sqlite3.Connection]:
+        with self._open(recording=recording) as db, db:
             db.execute("BEGIN IMMEDIATE")
             yield db
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _open(self, *, recording: bool = False) -> Iterator[sqlite3.Connection]:
+        """Only `recording` creates the file, or marks it as beyond an older ctxhealth."""
         path = self._folder.tail
         with no_fork(), self._lock:
             try:
-                self._folder.create()
+                if recording:
+                    self._folder.create()
                 # If the user deleted the store, our connection would go on writing to a file that nobody can find.
                 if (inode := path.stat().st_ino) != self._inode:
                     self.close()
                 self._connection, self._inode = self._connection or self._connect(), inode
-                schema.refuse_newer(_version(self._connection), path)
+                schema.refuse_newer(found := _version(self._connection), path)
+                if recording and found < schema.version():
+                    _prepare(self._connection, schema.version())
                 yield self._connection
             except (sqlite3.Error, OSError) as error:
                 self.close()
@@ -118,10 +157,10 @@ class Tail:
         path = self._folder.tail
         # SQLite cannot make its side files in a read-only folder, and needs none if no writer has left any.
         frozen = not self._folder.is_writable() and not path.with_name(f"{path.name}-wal").exists()
-        address = path.as_uri() + ("?immutable=1" if frozen else "")
+        address = path.as_uri() + ("?immutable=1" if frozen else "?mode=rw")
         db = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         try:
-            _prepare(db)
+            _prepare(db, 1)
         except BaseException:
             db.close()
             raise
@@ -132,14 +171,18 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _prepare(db: sqlite3.Connection) -> None:
+def _generation(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT generation FROM state").fetchone()[0])
+
+
+def _prepare(db: sqlite3.Connection, version: int) -> None:
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
-            if _version(db) < schema.version():
+            if _version(db) < version:
                 db.executescript(
                     "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
-                    f"BEGIN IMMEDIATE; {schema.script('tail')} PRAGMA user_version = {schema.version()}; COMMIT"
+                    f"BEGIN IMMEDIATE; {schema.script('tail')} PRAGMA user_version = {version}; COMMIT"
                 )
             # A commit survives the death of the process at once, and a power cut after the next checkpoint.
             db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000")

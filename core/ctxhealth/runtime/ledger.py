@@ -12,6 +12,7 @@ from ctxhealth.model.store import Row, Store
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallStarted, Event, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
+from ctxhealth.sessions.stores import StoreReplacedError
 
 # A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
 # reached only by runs that never end.
@@ -70,8 +71,11 @@ class Ledger:
         if len(self._rows) > MAX_WAITING_ROWS:
             note_fault("events were dropped", "the store has been failing for too long", count=len(self._rows))
             self._rows.clear()
-            for session in self._running.values() + self._idle.values():
-                session.writer.forget()
+            self._forget_written()
+
+    def _forget_written(self) -> None:
+        for session in self._running.values() + self._idle.values():
+            session.writer.forget()
 
     def _session(self, origin: Origin) -> LiveSession:
         session = self._running.get(origin.session_id)
@@ -89,9 +93,15 @@ class Ledger:
                 counts[event.origin.session_id] += isinstance(event, CallStarted)
         known = {key: self._running.get(key) or self._idle.get(key) for key in counts}
         starts = {key: session.next_step if session else 0 for key, session in known.items()}
-        if counts and time.monotonic() >= self._retry_at:
+        wanted = {key: range(at, at + counts[key]) for key, at in starts.items()}
+        # Asked even when no number is wanted, to learn whether new rows may still refer to earlier ones.
+        if events and time.monotonic() >= self._retry_at:
             try:
-                return self._store.reserve_steps({key: range(at, at + counts[key]) for key, at in starts.items()})
+                try:
+                    return self._store.reserve_steps(wanted)
+                except StoreReplacedError:
+                    self._forget_written()
+                    return self._store.reserve_steps(wanted)
             except Exception as error:
                 self._failed(error)
         return starts

@@ -7,8 +7,10 @@ import functools
 import os
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
-from ctxhealth.model.errors import StoreError
+from ctxhealth.model.errors import ContextHealthError, StoreError
 from ctxhealth.model.recent import Recent
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import at_fork
@@ -24,7 +26,10 @@ _REMEMBERED_SESSIONS = 1_000
 
 _recorders: dict[str, Recorder] = {}
 _sessions: Recent[tuple[str, str], tuple[str, str]] = Recent(_REMEMBERED_SESSIONS)
+# Linux marks a process that was forked and has not run a new program since.
+_FORKED_WITHOUT_EXEC = 0x40
 _first_pid = os.getpid()
+_has_forked = False
 _exiting = False
 
 
@@ -61,10 +66,16 @@ def after_run(recorder: Recorder) -> None:
     """A pool's worker may be ended without warning as soon as it has answered, so it commits first."""
     if _exiting:
         _flush(recorder, time.monotonic() + WAIT_SECONDS, patience=PATIENCE_SECONDS)
-    elif os.getpid() != _first_pid or _started_by_multiprocessing():
+    elif os.getpid() != _first_pid or _started_by_multiprocessing() or _imported_in_fork():
         recorder.hurry()
-        if not in_event_loop() and not recorder.is_stuck:
+        if recorder.is_stuck:
+            return
+        if not in_event_loop():
             recorder.drain(PATIENCE_SECONDS)
+            return
+        # The loop must not wait, but `asyncio.run` waits for its executor before it returns.
+        with suppress(RuntimeError):
+            sys.modules["asyncio"].get_running_loop().run_in_executor(None, recorder.drain, PATIENCE_SECONDS)
 
 
 def _flush(recorder: Recorder, deadline: float, *, patience: float | None = None, final: bool = False) -> bool:
@@ -89,7 +100,12 @@ def _shut_down() -> None:
         return
     _exiting = True
     deadline = time.monotonic() + WAIT_SECONDS
-    for recorder in [each for each in [*_recorders.values()] if each.used]:
+    # Workers that were ended without warning have committed their events, but have not folded them.
+    had_workers = _has_forked or any(name.startswith("multiprocessing.popen_") for name in [*sys.modules])
+    if had_workers:
+        with suppress(ContextHealthError, OSError):
+            recorder_for(stores.locate(None))
+    for recorder in [each for each in [*_recorders.values()] if each.used or had_workers]:
         try:
             _flush(recorder, deadline, patience=PATIENCE_SECONDS, final=True)
         except Exception as error:
@@ -99,6 +115,14 @@ def _shut_down() -> None:
 def _started_by_multiprocessing() -> bool:
     module = sys.modules.get("multiprocessing")
     return module is not None and module.parent_process() is not None
+
+
+@functools.cache
+def _imported_in_fork() -> bool:
+    with suppress(OSError, ValueError, IndexError):
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+        return bool(flags & _FORKED_WITHOUT_EXEC)
+    return False
 
 
 @functools.cache
@@ -115,12 +139,19 @@ def _before_reading(location: str) -> None:
         note_fault("a query is missing recent events", "they have not reached the store")
 
 
+def _note_fork() -> None:
+    global _has_forked
+    _has_forked = True
+
+
 def _forget_parent() -> None:
+    global _has_forked
+    _has_forked = False
     _sessions.clear()
     for recorder in _recorders.values():
         recorder.reset()
 
 
 atexit.register(_shut_down)
-at_fork(in_child=_forget_parent)
+at_fork(before=_note_fork, in_child=_forget_parent)
 stores.before_reading.append(_before_reading)

@@ -31,12 +31,12 @@ class Capture(StrEnum):
 
     def message(self, message: Message) -> dict[str, Any]:
         if self is Capture.METADATA:
-            return Message(message.role, tuple(map(_outline, message.parts))).to_dict()
+            message = Message(message.role, tuple(map(_outline, message.parts)))
         return self._data(message.to_dict())
 
     def tools(self, tools: Iterable[Tool]) -> dict[str, Any]:
         if self is Capture.METADATA:
-            return {"tools": [{"name": tool.name} for tool in tools]}
+            return self._data({"tools": [{"name": tool.name} for tool in tools]})
         return self._data({"tools": [dict(tool.raw) or _definition(tool) for tool in tools]})
 
     def params(self, params: Mapping[str, Any]) -> dict[str, Any]:

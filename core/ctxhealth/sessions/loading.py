@@ -5,16 +5,17 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC
 from typing import Any
 
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.detector import Placed
-from ctxhealth.model.errors import StoreError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step, Tool, Usage
+from ctxhealth.plugins.faults import note_fault
 from ctxhealth.sessions.deltas import Delta, apply_delta
 
 Rows = Mapping[str, list[dict[str, Any]]]
@@ -25,6 +26,7 @@ _FINDING_COLUMNS = ("kind", "severity", "step", "message_index", "summary", "adv
 
 
 def load_steps(rows: Rows) -> list[Step]:
+    """A step whose request cannot be rebuilt, because part of the store was deleted, is left out with a warning."""
     messages = {row["id"]: Message.from_dict(json.loads(row["body"])) for row in rows["contents"]}
     documents = {row["id"]: json.loads(row["body"]) for row in rows["documents"]}
 
@@ -51,17 +53,14 @@ def load_steps(rows: Rows) -> list[Step]:
         built_on.setdefault(row["base_id"], []).append(row)
     steps = []
     ready: list[tuple[str | None, Step | None]] = [(None, None)]
-    try:
-        while ready:
-            base_id, base = ready.pop()
-            for row in built_on.pop(base_id, ()):
+    while ready:
+        base_id, base = ready.pop()
+        for row in built_on.pop(base_id, ()):
+            with suppress(KeyError):
                 steps.append(load(row, base))
                 ready.append((row["id"], steps[-1]))
-    except KeyError:
-        raise StoreError(f"step {row['step']} refers to a message that is missing from the store") from None
-    if built_on:
-        orphan = min(row["step"] for waiting in built_on.values() for row in waiting)
-        raise StoreError(f"step {orphan} builds on a step that is missing from the store")
+    if lost := len(rows["steps"]) - len(steps):
+        note_fault("a session was loaded without some steps", f"{lost} build on messages that are no longer stored")
     return sorted(steps, key=lambda step: step.number)
 
 

@@ -25,6 +25,8 @@ from ctxhealth.text.tokens import ESTIMATE
 
 # Remembering what was written only saves work: the store ignores a repeat.
 _REMEMBERED_CONTENTS = 512
+# Agents that take turns each have their own tools and parameters.
+_REMEMBERED_DOCUMENTS = 16
 
 
 class Timing(NamedTuple):
@@ -47,7 +49,7 @@ class SessionWriter:
         self._rows = rows
         self._steps: Recent[int, _Written] = Recent(2 * MAX_CONVERSATIONS)
         self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
-        self._documents: Recent[tuple[str, Capture], tuple[object, str]] = Recent(2)
+        self._documents: Recent[str, tuple[tuple[str, Capture, object], str]] = Recent(_REMEMBERED_DOCUMENTS)
         self._tags: set[str] = set()
 
     def forget(self) -> None:
@@ -164,13 +166,14 @@ class SessionWriter:
         return stored
 
     def _document(self, kind: str, value: Any) -> str:
-        known = self._documents.get((kind, self.capture))
-        if known and known[0] == value:
-            return known[1]
+        given = kind, self.capture, value
+        for known, stored in reversed(self._documents.values()):
+            if known == given:
+                return stored
         body = _json(self.capture.tools(value) if kind == "tools" else self.capture.params(value))
         stored = digest(body)
         self._rows.append(Row("documents", {"id": stored, "body": body}))
-        self._documents.put((kind, self.capture), (value, stored))
+        self._documents.put(stored, (given, stored))
         return stored
 
 

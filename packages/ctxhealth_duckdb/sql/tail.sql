@@ -3,3 +3,8 @@ CREATE TABLE IF NOT EXISTS events (seq INTEGER PRIMARY KEY, target TEXT NOT NULL
 
 -- Each session's next free step number.
 CREATE TABLE IF NOT EXISTS heads (session_id TEXT PRIMARY KEY, next_step INTEGER NOT NULL) WITHOUT ROWID;
+
+-- One row. `generation` changes when earlier events are lost. `folded` says that there should be a DuckDB file, and
+-- `numbered` that `heads` covers the steps in it.
+CREATE TABLE IF NOT EXISTS state (generation INTEGER NOT NULL, folded INTEGER NOT NULL, numbered INTEGER NOT NULL);
+INSERT INTO state SELECT random(), 0, 0 WHERE NOT EXISTS (SELECT * FROM state);

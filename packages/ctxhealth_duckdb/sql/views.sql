@@ -9,7 +9,9 @@ FROM internal.steps s;
 
 CREATE OR REPLACE VIEW messages AS
 WITH entered AS (
-    SELECT session_id, step, agent, capture, unnest(added_at) AS message_index, unnest(added_ids) AS id, false AS is_reply
+    SELECT
+        session_id, step, agent, capture,
+        unnest(added_at) AS message_index, unnest(added_ids) AS id, false AS is_reply
     FROM internal.steps
     UNION ALL
     SELECT session_id, step, agent, capture, message_count, reply_id, true
@@ -24,7 +26,8 @@ SELECT
     c.tokens AS estimated_tokens,
     CASE WHEN e.capture != 'metadata' THEN json_extract(c.body, '$.parts') END AS parts
 FROM entered e
-JOIN internal.contents c USING (id);
+JOIN internal.contents c USING (id)
+ORDER BY e.session_id, e.step, e.message_index;
 
 -- A tool may run in another process than the step that asked for it, as after a pause for approval.
 CREATE OR REPLACE VIEW internal.resumed_calls AS
@@ -57,7 +60,8 @@ SELECT
 FROM internal.calls k
 ANTI JOIN internal.resumed_calls USING (id)
 LEFT JOIN outcomes o ON o.call = k.id
-LEFT JOIN internal.contents c ON c.id = o.content_id;
+LEFT JOIN internal.contents c ON c.id = o.content_id
+ORDER BY k.session_id, k.step, k.position, o.started_at;
 
 CREATE OR REPLACE VIEW findings AS
 SELECT
@@ -120,8 +124,11 @@ SELECT
     coalesce(tags, []) AS tags
 FROM totals
 FULL JOIN (
-    SELECT session_id, count(*) AS tool_calls FROM internal.calls ANTI JOIN internal.resumed_calls USING (id) GROUP BY ALL
+    SELECT session_id, count(*) AS tool_calls
+    FROM internal.calls ANTI JOIN internal.resumed_calls USING (id)
+    GROUP BY ALL
 ) USING (session_id)
 FULL JOIN health USING (session_id)
-LEFT JOIN (SELECT session_id, arg_max(error, failed_at) AS error FROM internal.run_errors GROUP BY ALL) USING (session_id)
+LEFT JOIN (SELECT session_id, arg_max(error, failed_at) AS error FROM internal.run_errors GROUP BY ALL)
+    USING (session_id)
 LEFT JOIN (SELECT session_id, list(tag ORDER BY tag) AS tags FROM internal.tags GROUP BY ALL) USING (session_id);
