@@ -1,6 +1,7 @@
 """Plays a saved OpenAI chat transcript through a real LangChain agent."""
 
 import json
+from itertools import pairwise
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call, wrap_tool_call
@@ -34,7 +35,7 @@ def play(messages, session_id):
         agent = create_agent(model, tools, middleware=[recorded_result, lose_results])
         config = {"callbacks": [ContextHealthHandler(session_id=session_id)]}
         history = []
-        for message, following in zip(messages, messages[1:], strict=False):
+        for message, following in pairwise(messages):
             if message["role"] in ("system", "user"):
                 history.append(message)
                 if following["role"] == "assistant":
