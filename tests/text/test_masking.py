@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxhealth.text.masking import mask, mask_data
-from ctxhealth.text.secrets import find_secrets
+from ctxhealth.text.secrets.scanner import find_secrets
 
 PLACEHOLDER = r"\[secret:[a-z0-9_]+:[0-9a-f]{4}\]"
 

@@ -4,8 +4,9 @@ import string
 
 import pytest
 
-from ctxhealth.text.secret_rules import SHAPE_RULES, Rule
-from ctxhealth.text.secrets import Scanner, Secret, find_secrets
+from ctxhealth.text.secrets.patterns import SHAPE_RULES
+from ctxhealth.text.secrets.rule import Rule
+from ctxhealth.text.secrets.scanner import Scanner, Secret, find_secrets
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ctxhealth.text.secret_rules import LONG_WORD, SHAPE_RULES, classify_name
-from ctxhealth.text.secrets import Scanner, Secret, find_secrets, join_overlaps
+from ctxhealth.text.secrets.names import classify_name
+from ctxhealth.text.secrets.patterns import SHAPE_RULES
+from ctxhealth.text.secrets.rule import LONG_WORD
+from ctxhealth.text.secrets.scanner import Scanner, Secret, find_secrets, join_overlaps
 
 DIGEST_BYTES = 2  # Enough to tell a session's secrets apart, too few to single out a value.
 MIN_DISTINCTIVE = 6  # A shorter value turns up by chance in unrelated text.

@@ -7,7 +7,8 @@ import string
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ctxhealth.text.secret_rules import LONG_WORD, RULES, Rule
+from ctxhealth.text.secrets.patterns import RULES
+from ctxhealth.text.secrets.rule import LONG_WORD, Rule
 
 # A rejected match may hide the start of a true one (`token=load(token="...")`), so its end is read again. Reading
 # all of it again would take quadratic time.
