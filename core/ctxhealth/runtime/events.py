@@ -1,4 +1,7 @@
-"""What an agent's thread hands to the recording thread. Nothing in here is shared with the agent."""
+"""What an agent's thread hands to the recording thread. Nothing in here is shared with the agent.
+
+Events are never changed. They are not frozen only because that is slower to build, and the agent pays for it.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from ctxhealth.sessions.capture import Capture
 Listener = Callable[[Finding], object]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Origin:
     """The run that an event comes from. A `transient` session ends with it."""
 
@@ -29,7 +32,7 @@ class Origin:
     listeners: list[Listener] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class CallStarted:
     """`body` is what the request holds beside its messages."""
 
@@ -43,7 +46,7 @@ class CallStarted:
     branch: Hashable
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class CallEnded:
     """`reply` is anything that `read_reply` takes; `usage` and `model` are for a reply that does not hold its own."""
 
@@ -56,7 +59,7 @@ class CallEnded:
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class ToolRan:
     """`output` is what the tool returned, which may be its result as a message."""
 
@@ -71,7 +74,7 @@ class ToolRan:
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class RunEnded:
     origin: Origin
     error: str | None

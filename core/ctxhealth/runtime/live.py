@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ctxhealth.formats.conversation import read
-from ctxhealth.formats.reader import Reader
-from ctxhealth.formats.replies import Reply, read_reply, read_usage
-from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
-from ctxhealth.model.parts import Text, ToolCall, ToolResult
+from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
-from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Origin, RunEnded, ToolRan
+from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
 from ctxhealth.sessions.writing import SessionWriter, Timing
 from ctxhealth.text.prices import priced
@@ -52,7 +46,7 @@ class LiveSession:
         self.open_runs: set[int] = set()
         self.writer = SessionWriter(origin.session_id, rows)
         self._analyzer = Analyzer(origin.settings, origin.session_id)
-        self._readers: Recent[object, Reader] = Recent(MAX_CONVERSATIONS)
+        self._readers: Recent[object, RequestReader] = Recent(MAX_CONVERSATIONS)
         self._in_flight: Recent[CallStarted, _InFlight] = Recent(_MAX_IN_FLIGHT)
         self._asked: Recent[int, list[_Asked]] = Recent(2 * MAX_CONVERSATIONS)
 
@@ -86,9 +80,9 @@ class LiveSession:
         origin, number = event.origin, self.next_step
         self.next_step += 1
         key = origin.format, event.agent, event.lane, event.branch
-        reader = self._readers.get(key) or Reader(origin.format)
+        reader = self._readers.get(key) or RequestReader(origin.format)
         self._readers.put(key, reader)
-        request = reader.read({**event.body, "messages": event.snapshot.items()})
+        request = reader.read(event.snapshot.items(), event.body)
         step = Step(
             number=number,
             request=History(request.messages),
@@ -113,7 +107,7 @@ class LiveSession:
 
     def _end(self, event: CallEnded) -> None:
         if call := self._in_flight.pop(event.call):
-            reply = _read_reply(event)
+            reply = reply_of(event)
             step = replace(
                 call.step, reply=reply.message, usage=reply.usage, error=event.error, duration_ms=event.duration_ms
             )
@@ -133,18 +127,18 @@ class LiveSession:
             self._asked.put(step.number, asked)
 
     def _tool(self, event: ToolRan) -> None:
-        asked, result = self._asked_for(event), _read_result(event)
+        asked, result = self._asked_for(event), result_of(event)
         if asked:
             asked.ran, asked.result, row = True, result, asked.row
         else:
-            call = ToolCall(event.call_id or "", event.name, _as_text(event.arguments))
+            call = ToolCall(event.call_id or "", event.name, as_text(event.arguments))
             row = self.writer.call(call, self.next_step - 1 if self.next_step else None, None, event.agent)
         timing = Timing(datetime.fromtimestamp(event.at, UTC), event.duration_ms)
         self.writer.tool_ran(row, result, event.error, timing)
 
     def _asked_for(self, event: ToolRan) -> _Asked | None:
         """The call that a tool is answering: the latest with its id, or failing an id, with its name and arguments."""
-        arguments = None if event.call_id else ToolCall("", "", _as_text(event.arguments)).canonical_arguments()
+        arguments = None if event.call_id else ToolCall("", "", as_text(event.arguments)).canonical_arguments()
         for calls in reversed(self._asked.values()):
             if event.call_id:
                 matches = [each for each in calls if each.call.id == event.call_id]
@@ -166,27 +160,3 @@ class LiveSession:
                 self._analyzer.unsent_results(calls[0].step, [each.result for each in calls if each.result])
         if event.error and self.next_step:
             self.writer.run_error(self.next_step - 1, event.error)
-
-
-def _read_reply(event: CallEnded) -> Reply:
-    try:
-        reply = read_reply(event.reply, format=event.origin.format)
-    except InputError as error:
-        note_fault("a model's reply could not be read, so its step has none", error)
-        reply = Reply(None)
-    return Reply(reply.message, read_usage(event.usage) if event.usage else reply.usage, event.model or reply.model)
-
-
-def _read_result(event: ToolRan) -> Message | None:
-    if event.error is not None:
-        return None
-    if event.call_id and isinstance(event.output, dict | Message):
-        with suppress(InputError):
-            for message in read([event.output], format=event.origin.format).messages:
-                if [result.call_id for result in message.tool_results] == [event.call_id]:
-                    return message
-    return Message("tool", (ToolResult(event.call_id or "", (Text(_as_text(event.output)),)),))
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

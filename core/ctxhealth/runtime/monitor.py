@@ -65,7 +65,7 @@ class Monitor:
             format=self._format,
             capture=self._capture,
             settings=self._settings,
-            listeners=[self._on_finding] if self._on_finding else [],
+            listeners=[self._on_finding] if self._on_finding is not None else [],
         )
         note_latest(origin.session_id)
         return Run(origin, self._location, self._agent or (scope.agent if scope else None), self._freeze)

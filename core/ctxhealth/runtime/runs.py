@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
-from ctxhealth.formats.plain import plain
 from ctxhealth.model.errors import describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.recent import Recent
@@ -16,7 +15,8 @@ from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime import process, snapshots
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.ledger import MAX_IDLE
-from ctxhealth.runtime.snapshots import Freeze, Snapshot
+from ctxhealth.runtime.scope import note_latest
+from ctxhealth.runtime.snapshots import Freeze, Snapshot, copy_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,7 +54,8 @@ class Span:
     def returned(self, value: object, *, usage: object = None, model: str | None = None) -> None:
         """`value` is a model's reply or whole response, or a tool's output or result message."""
         if finish := self._take():
-            finish(self._elapsed(), value if isinstance(value, Message) else plain(value), plain(usage), model, None)
+            elapsed = self._elapsed()
+            finish(elapsed, value if isinstance(value, Message) else copy_of(value), copy_of(usage), model, None)
 
     @harmless
     def failed(self, error: BaseException) -> None:
@@ -78,8 +79,8 @@ class Run:
     def __init__(self, origin: Origin, location: str, agent: str | None, freeze: Freeze) -> None:
         self._origin, self._location, self._agent, self._freeze = origin, location, agent, freeze
         self._recorder = process.recorder_for(location)
-        self._sent = Recent[Hashable, _Sent](MAX_IDLE) if origin.transient else _sent_in_lasting_sessions
-        self._used = False
+        self._sent: Recent[Hashable, _Sent] = Recent(MAX_IDLE) if origin.transient else _sent_in_lasting_sessions
+        self._used = self._ended = False
 
     @property
     def session_id(self) -> str:
@@ -91,6 +92,7 @@ class Run:
         options: Mapping[str, Any] | None = None,
         *,
         agent: str | None = None,
+        delegated: bool = False,
         provider: str | None = None,
         lane: Hashable = None,
         branch: Hashable = None,
@@ -99,7 +101,8 @@ class Run:
         """A request is about to be sent. `options` is the rest of its body: `model`, `tools`, `system` and so on.
 
         A request is compared with its agent's last in the same `lane`, such as a node of a graph. `branch` tells
-        apart those that run side by side.
+        apart those that run side by side. A name given to the monitor or to `session()` replaces `agent`, unless the
+        call is `delegated`: a sub-agent's or a summariser's.
         """
 
         def begin() -> Span:
@@ -110,7 +113,7 @@ class Run:
                 at=time.time(),
                 snapshot=sent.snapshot,
                 body=sent.options,
-                agent=self._agent or agent,
+                agent=self._name(agent, delegated),
                 provider=provider,
                 lane=(agent, lane),
                 branch=branch,
@@ -127,6 +130,7 @@ class Run:
         *,
         call_id: str | None = None,
         agent: str | None = None,
+        delegated: bool = False,
         key: Hashable = None,
     ) -> Span:
         """A tool is about to run."""
@@ -135,8 +139,8 @@ class Run:
             known = {
                 "name": str(name),
                 "call_id": call_id,
-                "arguments": plain(arguments),
-                "agent": self._agent or agent,
+                "arguments": copy_of(arguments),
+                "agent": self._name(agent, delegated),
             }
             return Span(functools.partial(self._tool_ended, known | {"at": time.time()}))
 
@@ -144,8 +148,11 @@ class Run:
 
     @harmless
     def end(self, error: BaseException | None = None) -> None:
+        self._ended = True
         if self._used:
             self._used = False
+            # So that the outermost run is the latest, not one that began inside it.
+            note_latest(self.session_id)
             self._recorder.submit(RunEnded(origin=self._origin, error=describe(error) if error is not None else None))
             process.after_run(self._recorder)
 
@@ -154,6 +161,9 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.end(error)
+
+    def _name(self, agent: str | None, delegated: bool) -> str | None:
+        return (agent or self._agent) if delegated else (self._agent or agent)
 
     @harmless
     def _once(self, key: Hashable, begin: Callable[[], Span]) -> Span:
@@ -174,7 +184,7 @@ class Run:
         if last and snapshots.unchanged(options, last.options_mirror):
             sent = _Sent(snapshot, last.options_mirror, last.options)
         else:
-            sent = _Sent(snapshot, snapshots.mirror_of(options), plain(options))
+            sent = _Sent(snapshot, _mirror_of(options), {str(key): copy_of(value) for key, value in options.items()})
         self._sent.put(place, sent)
         return sent
 
@@ -182,20 +192,34 @@ class Run:
         self, call: CallStarted, ms: float, reply: object, usage: object, model: str | None, error: str | None
     ) -> None:
         origin = self._origin
-        self._submit(
+        self._submit_ending(
             CallEnded(origin=origin, call=call, duration_ms=ms, reply=reply, usage=usage, model=model, error=error)
         )
 
     def _tool_ended(
         self, known: dict[str, Any], ms: float, output: object, _usage: object, _model: object, error: str | None
     ) -> None:
-        self._submit(ToolRan(origin=self._origin, duration_ms=ms, output=output, error=error, **known))
+        self._submit_ending(ToolRan(origin=self._origin, duration_ms=ms, output=output, error=error, **known))
+
+    def _submit_ending(self, event: Event) -> None:
+        """An ending that comes after the run's own would open its session again, for good."""
+        late = self._ended and not self._used
+        self._submit(event)
+        if late:
+            self.end()
 
     def _submit(self, event: Event) -> None:
         if not self._used:
             self._used = True
             process.note_session(self._location, self.session_id)
         self._recorder.submit(event)
+
+
+def _mirror_of(options: Mapping[str, Any]) -> object:
+    try:
+        return snapshots.mirror_of(options)
+    except RecursionError:
+        return object()
 
 
 _sent_in_lasting_sessions: Recent[Hashable, _Sent] = Recent(MAX_IDLE)

@@ -24,8 +24,8 @@ class Scope(NamedTuple):
 
 _scope: ContextVar[Scope | None] = ContextVar("ctxhealth_scope", default=None)
 _latest: ContextVar[tuple[int, str | None]] = ContextVar("ctxhealth_latest", default=(0, None))
-# A context variable set under `asyncio.run` is gone when that returns.
-_latest_in_loop = threading.local()
+# A context variable set under `asyncio.run`, or in a framework's copy of the context, is gone when that returns.
+_latest_in_thread = threading.local()
 _order = itertools.count(1)
 
 
@@ -46,8 +46,7 @@ class session:
 
     def __exit__(self, *exc_info: object) -> None:
         # No token: a generator may be closed in another context than the one it began in.
-        if (scope := _scope.get()) and scope.session_id == self._id:
-            _scope.set(scope.outer)
+        _scope.set(_without(_scope.get(), self._id))
         note_latest(self._id)
 
     async def __aenter__(self) -> str:
@@ -57,12 +56,19 @@ class session:
         self.__exit__()
 
 
+def _without(scope: Scope | None, session_id: str) -> Scope | None:
+    """Generators leave their scopes in any order, so the one that ends need not be the innermost."""
+    if scope is None:
+        return None
+    return scope.outer if scope.session_id == session_id else scope._replace(outer=_without(scope.outer, session_id))
+
+
 def get_session_id() -> str | None:
-    """The enclosing `session()`'s id, else that of the latest run begun by this thread or task, else None."""
+    """The enclosing `session()`'s id, else that of the latest run in this thread or task, else None."""
     if scope := _scope.get():
         return scope.session_id
     latest = _latest.get()
-    return (latest if in_event_loop() else max(latest, getattr(_latest_in_loop, "value", latest)))[1]
+    return (latest if in_event_loop() else max(latest, getattr(_latest_in_thread, "value", latest)))[1]
 
 
 def current_scope() -> Scope | None:
@@ -71,8 +77,7 @@ def current_scope() -> Scope | None:
 
 def note_latest(session_id: str) -> None:
     _latest.set(entry := (next(_order), session_id))
-    if in_event_loop():
-        _latest_in_loop.value = entry
+    _latest_in_thread.value = entry
 
 
 def in_event_loop() -> bool:

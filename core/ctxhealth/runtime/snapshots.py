@@ -7,18 +7,26 @@ comparing a whole request with its mirrors is one list comparison in C.
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ctxhealth.formats.plain import plain
+from ctxhealth.formats.plain import fields_of, plain, tag
+from ctxhealth.model.errors import InputError
 from ctxhealth.model.history import common_prefix
 from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Opaque, ToolResult
+from ctxhealth.plugins.faults import note_fault
 
 # Returns a message's mirror, equal to its fields for as long as they stay the same, and a copy for a format to read.
 Freeze = Callable[[Any], tuple[object, object]]
 # After this many changed messages in a row, searching for where the old ones resume costs more than copying.
 _MAX_SEARCHES = 8
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+# Comparing is bound by memory, and most of a message's containers are empty, so all mirrors share these two.
+_NO_KEYS: dict[Any, Any] = {}
+_NO_ITEMS: list[Any] = []
+_own_fields = operator.attrgetter("__dict__")
 
 
 class Snapshot(NamedTuple):
@@ -35,19 +43,20 @@ class Snapshot(NamedTuple):
 def take(messages: Sequence[object], earlier: Snapshot | None, freeze: Freeze) -> Snapshot:
     """Nobody else may be taking a snapshot on top of `earlier`."""
     mirrors, copies, _ = earlier or Snapshot([], [], 0)
-    current = _fields(messages)
-    same = _matching(current, mirrors)
-    if same == len(mirrors):
-        for mirror, frozen in [freeze(message) for message in messages[same:]]:
+    same = len(mirrors)
+    if not same or unchanged(_fields(messages[:same]), mirrors):
+        for mirror, frozen in [_frozen(message, freeze) for message in messages[same:]]:
             mirrors.append(mirror)
             copies.append(frozen)
         return Snapshot(mirrors, copies, len(copies))
 
+    current = _fields(messages)
+    same = _matching(current, mirrors)
     new_mirrors, new_copies, old, misses = mirrors[:same], copies[:same], same, 0
     while (at := len(new_copies)) < len(current):
         found = _find(current[at], mirrors, old, len(mirrors) if misses < _MAX_SEARCHES else old + misses + 1)
         if found is None:
-            mirror, frozen = freeze(messages[at])
+            mirror, frozen = _frozen(messages[at], freeze)
             new_mirrors.append(mirror)
             new_copies.append(frozen)
             misses += 1
@@ -64,15 +73,30 @@ def freeze_any(message: object) -> tuple[object, object]:
     return mirror_of(_fields_of(message)), plain(message)
 
 
+def copy_of(value: object) -> Any:
+    """A value as JSON data, or only its type's name if it is circular or too deep."""
+    try:
+        return plain(value)
+    except InputError:
+        return f"<{type(value).__name__}>"
+
+
+def stand_in(message: object, error: Exception) -> Message:
+    """Holds the place of a message that cannot be read. A tool result still answers its call."""
+    note_fault("a message could not be read, so it is recorded as opaque", error)
+    part, call_id = Opaque(copy_of(message)), tag(fields_of(message), "tool_call_id")
+    return Message("tool", (ToolResult(call_id, (part,)),)) if call_id else Message("user", (part,))
+
+
 def mirror_of(value: Any) -> Any:
-    """An equal copy that shares only what cannot change."""
+    """An equal copy that shares only what cannot change. It must not be changed itself."""
     kind = type(value)
     if kind in _ATOMS:
         return value
     if kind is dict:
-        return {key: item if type(item) in _ATOMS else mirror_of(item) for key, item in value.items()}
+        return {key: item if type(item) in _ATOMS else mirror_of(item) for key, item in value.items()} or _NO_KEYS
     if kind is list:
-        return [mirror_of(item) for item in value]
+        return [mirror_of(item) for item in value] or _NO_ITEMS
     try:
         return copy.deepcopy(value)
     except Exception:
@@ -80,13 +104,23 @@ def mirror_of(value: Any) -> Any:
 
 
 def unchanged(value: object, mirror: object) -> bool:
-    return _matching([value], [mirror]) == 1
+    try:
+        return bool(value == mirror)
+    except Exception:  # Some values, such as arrays, refuse to be compared.
+        return False
+
+
+def _frozen(message: object, freeze: Freeze) -> tuple[object, object]:
+    try:
+        return freeze(message)
+    except Exception as error:
+        return object(), stand_in(message, error)
 
 
 def _fields(messages: Sequence[object]) -> list[Any]:
     try:
-        return list(map(vars, messages))
-    except TypeError:
+        return list(map(_own_fields, messages))
+    except AttributeError:
         return list(messages) if set(map(type, messages)) == {dict} else list(map(_fields_of, messages))
 
 
@@ -97,7 +131,7 @@ def _fields_of(message: object) -> object:
 def _matching(current: list[Any], mirrors: list[Any]) -> int:
     try:
         return common_prefix(current, mirrors)
-    except Exception:  # Some values, such as arrays, refuse to be compared.
+    except Exception:
         return 0
 
 
