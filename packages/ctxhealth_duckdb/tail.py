@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ctxhealth.model.errors import StoreError
+from ctxhealth.model.errors import StoreError, StoreReplacedError
 from ctxhealth.model.store import Row
 from ctxhealth.plugins.forks import at_fork, no_fork
-from ctxhealth.sessions.stores import StoreReplacedError
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import Folder

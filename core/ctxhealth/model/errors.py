@@ -25,6 +25,10 @@ class StoreError(ContextHealthError):
     """A store cannot be opened, read or written."""
 
 
+class StoreReplacedError(StoreError):
+    """What was written before is gone, as when a user deletes the store."""
+
+
 class SessionNotFoundError(StoreError, LookupError):
     """The store holds no session with that id."""
 

@@ -40,7 +40,10 @@ class Store(Protocol):
         """Where the store is, in a form that is safe to show."""
 
     def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
-        """Reserve step numbers per session: the range wanted, or a later one if it is taken. Returns each start."""
+        """Reserve step numbers per session: the range wanted, or a later one if it is taken. Returns each start.
+
+        Called before every batch, even with nothing wanted. Raises `StoreReplacedError` once if earlier rows are gone.
+        """
 
     def append(self, rows: Sequence[Row]) -> None:
         """Write all of the rows durably, or none."""

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from ctxhealth.model.errors import StoreReplacedError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.store import Row, Store
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallStarted, Event, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
-from ctxhealth.sessions.stores import StoreReplacedError
 
 # A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
 # reached only by runs that never end.

@@ -20,10 +20,6 @@ before_reading: list[Callable[[str], object]] = []
 _stores: WeakValueDictionary[str, Store] = WeakValueDictionary()
 
 
-class StoreReplacedError(StoreError):
-    """`reserve_steps` raises this once if what was written before is gone, as when a user deletes the store."""
-
-
 def locate(store: StoreChoice) -> str:
     """An absolute path or a URL. Touches no file."""
     if store is None:
