@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING
 from ctxhealth.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from ctxhealth_report.summary import report
-
     from ctxhealth.model.detector import Change, Detector, Exchange
     from ctxhealth.model.errors import ContextHealthError, InputError, SessionNotFoundError, StoreError
     from ctxhealth.model.finding import Cleared, Finding, Severity
+    from ctxhealth.model.format import Format
     from ctxhealth.model.message import Message
     from ctxhealth.model.parts import Media, Opaque, Text, Thinking, ToolCall, ToolResult
     from ctxhealth.model.settings import ModelSpec, Settings
-    from ctxhealth.model.step import Step
+    from ctxhealth.model.step import Step, Tool, Usage
     from ctxhealth.plugins.adapter import Adapter
     from ctxhealth.plugins.hooks import hookimpl
     from ctxhealth.runtime.monitor import Monitor
     from ctxhealth.runtime.process import flush
     from ctxhealth.runtime.scope import get_session_id, session
-    from ctxhealth.sessions.scanning import scan
+    from ctxhealth.sessions.scanning import ScanResult, scan
     from ctxhealth.sessions.session import Session
     from ctxhealth.sessions.stores import sql
+    from ctxhealth_report.summary import report
 
 __all__ = [
     "Adapter",
@@ -31,12 +31,14 @@ __all__ = [
     "Detector",
     "Exchange",
     "Finding",
+    "Format",
     "InputError",
     "Media",
     "Message",
     "ModelSpec",
     "Monitor",
     "Opaque",
+    "ScanResult",
     "Session",
     "SessionNotFoundError",
     "Settings",
@@ -45,8 +47,10 @@ __all__ = [
     "StoreError",
     "Text",
     "Thinking",
+    "Tool",
     "ToolCall",
     "ToolResult",
+    "Usage",
     "flush",
     "get_session_id",
     "hookimpl",
@@ -62,16 +66,17 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
         "ctxhealth.model.errors": ["ContextHealthError", "InputError", "SessionNotFoundError", "StoreError"],
         "ctxhealth.model.finding": ["Cleared", "Finding", "Severity"],
+        "ctxhealth.model.format": ["Format"],
         "ctxhealth.model.message": ["Message"],
         "ctxhealth.model.parts": ["Media", "Opaque", "Text", "Thinking", "ToolCall", "ToolResult"],
         "ctxhealth.model.settings": ["ModelSpec", "Settings"],
-        "ctxhealth.model.step": ["Step"],
+        "ctxhealth.model.step": ["Step", "Tool", "Usage"],
         "ctxhealth.plugins.adapter": ["Adapter"],
         "ctxhealth.plugins.hooks": ["hookimpl"],
         "ctxhealth.runtime.monitor": ["Monitor"],
         "ctxhealth.runtime.process": ["flush"],
         "ctxhealth.runtime.scope": ["get_session_id", "session"],
-        "ctxhealth.sessions.scanning": ["scan"],
+        "ctxhealth.sessions.scanning": ["ScanResult", "scan"],
         "ctxhealth.sessions.session": ["Session"],
         "ctxhealth.sessions.stores": ["sql"],
         "ctxhealth_report.summary": ["report"],

@@ -42,6 +42,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ctxhealth")
-    except ContextHealthError as error:
+    except (ContextHealthError, OSError) as error:
         complain(error)
         sys.exit(BAD_INPUT)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,7 +34,7 @@ def sessions(
     if as_json:
         output.say_json(rows)
     elif not rows:
-        output.say(f"No sessions in {opened.location}. Try `ctxhealth demo`.")
+        output.say("No sessions yet. Try `ctxhealth demo`.")
     else:
         output.say_table(["session", "started (UTC)", "steps", "cost", "health"], [_session_row(row) for row in rows])
 
@@ -82,8 +82,10 @@ def sql(
 def _open(store: str | None) -> Store:
     opened = open_for_reading(store)
     # A mistyped folder would otherwise read as a store with nothing wrong in it.
-    if store is not None and "://" not in store and not Path(opened.location).exists():
-        raise StoreError(f"{opened.location}: no such store")
+    if "://" not in opened.location and not os.path.lexists(opened.location):
+        if store is not None:
+            raise StoreError(f"{opened.location}: no such store")
+        output.complain(f"nothing has been recorded in {opened.location}")
     return opened
 
 

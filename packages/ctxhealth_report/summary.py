@@ -9,9 +9,9 @@ from typing import Any
 
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.model.finding import Finding
-from ctxhealth.runtime.process import own_sessions
+from ctxhealth.runtime.process import latest_store, own_sessions
 from ctxhealth.sessions.health import FULL_HEALTH, by_urgency
-from ctxhealth.sessions.stores import StoreChoice, open_for_reading
+from ctxhealth.sessions.stores import StoreChoice, locate, open_for_reading
 from ctxhealth.text.quoting import counted, printable
 
 # A report is read at a glance; SQL has the rest.
@@ -50,7 +50,7 @@ class Report:
         sizes = [counted(self.sessions, "session"), counted(self.steps, "step"), counted(self.tool_calls, "tool call")]
         sizes += [counted(self.failed_steps, "failed step")] * bool(self.failed_steps)
         lines = [
-            ", ".join(sizes),
+            f"{', '.join(sizes)} in {self.store}",
             self._usage(),
             f"Findings: {self.criticals} critical, {counted(self.warnings, 'warning')}",
         ]
@@ -78,6 +78,8 @@ def dollars(amount: float) -> str:
 
 def report(session_id: str | None = None, *, store: StoreChoice = None) -> Report:
     """Sum up one session; by default, the latest 1,000 that this process recorded, or failing any, the whole store."""
+    if store is None and session_id is None and not own_sessions(locate(None)):
+        store = latest_store()
     opened = open_for_reading(store)
     ids = own_sessions(opened.location) if session_id is None else [str(session_id)]
     result = opened.query(_QUERY.read_text(encoding="utf-8"), {"ids": ids, "worst": WORST_SESSIONS})

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxhealth import Monitor, SessionNotFoundError, report
+from ctxhealth import Monitor, Session, SessionNotFoundError, report
 from transcripts import assistant, calls_of, exchange, run, work
 
 USAGE = {"prompt_tokens": 1_000, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 400}}
@@ -61,6 +61,8 @@ def test_sql(cli, recorded):
         (["sql", "DROP VIEW steps"], "read-only"),
         (["sql", ""], "expected one statement"),
         (["sessions", "--store", "no-such-folder"], "no such store"),
+        (["sessions", "--store", "~no-such-user/x"], "store: "),
+        (["sessions", "--store", "x" * 300], "no such store"),
         (["sessions", "--store", "redis://user:hunter2@localhost"], "a store for redis:// addresses"),
     ],
 )
@@ -73,7 +75,7 @@ def test_mistakes_get_one_line(cli, recorded, arguments, complaint):
 def test_reading_creates_no_store(cli, store):
     assert "No sessions" in cli("sessions").out
     assert "nothing recorded yet" in cli("doctor").out
-    assert "Nothing has been recorded" in str(report())
+    assert "Nothing has been recorded" in str(report(store=store))
     assert not store.exists()
 
 
@@ -93,6 +95,24 @@ def test_report_adds_up_and_says_what_is_unpriced(recorded):
     assert "without 2 unpriced steps" in str(summary)
     assert "Session job-stuck: health 60/100\ncritical loop" in str(summary)
     assert json.loads(json.dumps(summary.to_dict()))["health_scores"] == {"job-stuck": 60, "job-fine": 100}
+
+
+def test_report_follows_this_process_to_its_store(tmp_path):
+    with Monitor(store=tmp_path / "other").run() as root:
+        root.model_call(run()).failed(TimeoutError("too slow"))
+    assert f"1 failed step in {tmp_path / 'other'}" in str(report())
+    session = Session.load(root.session_id, store=tmp_path / "other")
+    assert "(1 failed)" in str(session)
+    assert "too slow" in session.recommendation
+
+
+def test_a_secret_is_masked_where_a_tool_echoes_it(cli):
+    password = "Xk29" + "fLq81zRw"
+    record("login", run(*(exchange("login", {"password": password}, f"Could not use {password}") for _ in range(3))))
+    for view in ("messages", "tool_calls", "findings"):
+        out = cli("sql", f"FROM {view}").out
+        assert "Could not use [secret:" in out
+        assert password not in out
 
 
 def test_report_of_one_session(recorded):

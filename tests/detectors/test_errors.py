@@ -1,4 +1,4 @@
-from transcripts import exchange, found, parallel, run
+from transcripts import assistant, exchange, found, parallel, run, user
 
 
 def attempts(count, error="Error: seat {n}A is not available on this fare", start=0):
@@ -52,3 +52,24 @@ def test_anthropics_error_flag():
         return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
 
     assert found(run(*map(attempt, range(4))), "repeated_error")
+
+
+def edits(results):
+    return [
+        step
+        for n, text in enumerate(results)
+        for step in (exchange("edit", {"n": n}, "ok"), exchange("test", {}, text))
+    ]
+
+
+def test_a_test_that_improves_after_each_edit_is_progress():
+    assert not found(run(*edits(f"Error: {n} tests failed" for n in range(9, 1, -1))))
+
+
+def test_a_test_that_no_edit_changes_is_given_longer():
+    assert not found(run(*edits(["Error: 9 tests failed"] * 6)))
+    assert [each.severity for each in found(run(*edits(["Error: 9 tests failed"] * 7)))] == ["warning"]
+
+
+def test_separate_questions_may_have_the_same_refusal():
+    assert not found(run(*([user(f"And seat {n}A?"), *attempts(1, start=n)[0], assistant("No.")] for n in range(6))))

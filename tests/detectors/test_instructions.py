@@ -102,9 +102,10 @@ def test_a_paragraph_without_a_rule_is_a_warning_and_the_whole_prompt_is_critica
     [
         ["The time is 10:01.", "The time is 10:02.", "The time is 10:03."],
         ["Passage: Volumes must be backed up.", "Passage: Pods should never run as root.", "Passage: Nodes are hosts."],
+        ["Passage: " + "Volumes must be backed up, and so on and so forth. " * 3, "Nodes.", "Pods."],
         ["", "Reminder: you must finish soon.", ""],
     ],
-    ids=["clock", "retrieved passages", "one-off reminder"],
+    ids=["clock", "retrieved passages", "shorter passage", "one-off reminder"],
 )
 def test_a_prompt_with_a_changing_part_loses_nothing(extras):
     assert not lost(with_prompts(*(f"{PROMPT}\n\n{extra}" for extra in extras)))
@@ -115,11 +116,25 @@ def test_a_reminder_added_to_one_request_only_is_no_loss():
     assert not lost(calls_of(run(*work(3), DONE), lambda request, step: [*request, reminder] if step == 1 else request))
 
 
-def test_a_template_around_the_latest_question_is_no_loss():
+def test_a_system_note_on_the_first_request_only_is_no_loss():
+    note = system("You must finish within 8 steps.")
+    assert not lost(calls_of(run(*work(2), DONE), lambda request, step: request if step else [*request, note]))
+
+
+def test_a_prompt_overwritten_by_a_stub_is_a_warning():
+    assert [each.severity for each in lost(with_prompts(PROMPT, "Be helpful."))] == ["warning"]
+
+
+def test_what_shaped_one_answer_is_spent():
+    assert not lost(chat("Hello.", "Give me only the top three cities.", "What is a pod?", "And a node?"))
+
+
+@pytest.mark.parametrize("template", ["Only use passage {n}. Question: {asked}", "{asked}\n\nNever unplug unit {n}."])
+def test_a_template_around_the_latest_question_is_no_loss(template):
     messages = [user("What is a volume?"), assistant("Storage."), user("What is a pod?"), assistant("Containers.")]
 
     def wrap(request, step):
-        return [*request[:-1], user(f"Only use passage {step}. Question: {request[-1]['content']}")]
+        return [*request[:-1], user(template.format(n=step, asked=request[-1]["content"]))]
 
     assert not lost(calls_of(messages, wrap))
 

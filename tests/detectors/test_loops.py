@@ -152,3 +152,11 @@ def test_a_loop_is_cleared_when_it_is_cut_out():
     messages = run(*same(6), *work(2), [assistant("Done.")])
     calls = calls_of(messages, lambda request, step: request if step < 7 else [request[0], *request[13:]])
     assert [each.cleared_at_step for each in found_in_calls(calls, "loop")] == [7, 7]
+
+
+def test_the_same_answer_to_different_requests_is_no_loop_but_to_the_same_nudge_it_is():
+    def turns(said):
+        return run(*([*exchange("verdict", {"spam": False}, "ok"), user(said.format(n=n))] for n in range(7)))
+
+    assert not found(turns("Is message {n} spam?"))
+    assert found(turns("Continue."), "loop")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -23,6 +24,13 @@ GIST_OF_BRIEF = 0.2
 BRIEF_LENGTH = 600
 # "Yes, go on" is not a task.
 TASK_WORDS = 4
+_ASKS_FOR_ANSWER = re.compile(
+    r"(?:(?:please|just|only|now) )*(?:give|list|show|tell|name|find|get|explain|describe|summari[sz]e|translate)\b",
+    re.I,
+)
+_STANDING = re.compile(
+    r"\b(?:always|never|whenever|before|every|each|from now|going forward|in future|anything)\b", re.I
+)
 _QUOTED = 8
 # Bounds the work of looking for old losses in each new message.
 _MAX_OPEN = 16
@@ -112,11 +120,12 @@ class LostInstructionDetector(Detector):
         for gap in gaps:
             for sentence in gap.sentences:
                 is_rule = any(atom.kind == "constraint" for atom in extract_atoms(sentence))
-                if not gap.replaced:
+                if gap.how == "cut":
                     is_grave = is_rule or self._prompt.is_empty
                     yield _Instruction("system prompt", sentence, Severity.CRITICAL if is_grave else Severity.WARNING)
                 elif is_rule:
-                    yield _Instruction("system prompt", sentence, Severity.INFO)
+                    severity = Severity.WARNING if gap.how == "overwritten" else Severity.INFO
+                    yield _Instruction("system prompt", sentence, severity)
 
     def _from_user(self, change: Change) -> Iterator[_Instruction]:
         for at, message in change.removed:
@@ -131,7 +140,13 @@ class LostInstructionDetector(Detector):
                 rules = [_Instruction("rule", a.text, Severity.CRITICAL) for a in atoms if a.kind == "constraint"]
                 if rules:
                     later = [*change.previous.request[at + 1 :], *(each for _, each in change.appended)]
-                    yield from _not_lifted(rules, [each for each in later if is_from_person(each)])
+                    since = [each for each in later if is_from_person(each)]
+                    yield from _not_lifted([each for each in rules if not (since and _is_one_off(each.text))], since)
+
+
+def _is_one_off(rule: str) -> bool:
+    """Whether it shapes one answer, and so is spent once the user has moved on."""
+    return bool(_ASKS_FOR_ANSWER.match(rule)) and not _STANDING.search(rule)
 
 
 def _still_working(change: Change) -> bool:
@@ -143,12 +158,13 @@ def _was_for_one_call(removed: Placed, change: Change) -> bool:
     """A reminder added after the last message, or a template around the user's words, is not meant to stay."""
     assert change.previous is not None
     before = change.previous.request
-    if removed.at != len(before) - 1:
-        return False
-    if len(change.removed) == 1 and any(each.role != "system" for each in before[-2:-1] if each.role != "assistant"):
+    is_alone_at_end = removed.at == len(before) - 1 > 0 and len(change.removed) == 1
+    if is_alone_at_end and before[-2].role in ("user", "tool"):
         return True
-    texts = (each.text.strip() for _, each in change.inserted if each.role == "user")
-    return any(text and text in removed.message.text and not removed.message.text.startswith(text) for text in texts)
+    if any(map(is_from_person, before[removed.at + 1 :])) or _still_working(change):
+        return False
+    bare = (each.text.strip() for _, each in change.inserted if each.role == "user")
+    return any(text and text in removed.message.text for text in bare)
 
 
 def _not_lifted(instructions: list[_Instruction], said: list[Message]) -> list[_Instruction]:

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ctxhealth.detectors.turns import Turns
 from ctxhealth.model.detector import Change, Detector, Exchange, Outcome
 from ctxhealth.model.digest import digest
 from ctxhealth.model.finding import Finding, Severity
@@ -50,6 +51,7 @@ class LoopDetector(Detector):
         self._matched: Counter[int] = Counter()
         self._began: dict[int, int] = {}
         self._out_of_view: set[int] = set()
+        self._turns = Turns()
 
     def on_exchange(self, exchange: Exchange) -> Iterator[Finding]:
         move = _move(exchange)
@@ -72,7 +74,9 @@ class LoopDetector(Detector):
                 break
 
     def on_request(self, change: Change) -> tuple[()]:
-        if change.rewound:
+        # A new request may well have the same answer. In a text exchange, the user's words are part of the move.
+        asked_anew = self._turns.is_new(change) and self._moves and self._moves[-1].exchange.outcomes
+        if change.rewound or asked_anew:
             self._moves.clear()
         elif change.removed and not change.step.partial:
             present = {message.key for message in change.step.request[-_VIEW:]}

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ctxhealth.model.message import Message
 from ctxhealth.text.atoms import sentences
 from ctxhealth.text.masking import mask
 from ctxhealth.text.summaries import announces_summary
 
-# Text that gives way to at least this share of its length was replaced, as a template's slot is, and not cut.
-REPLACED_SHARE = 0.5
-# What came later than the first request has to last for this many before it counts as part of the prompt.
+# A whole prompt that gives way to less than this share of its length was more likely overwritten than exchanged.
+EXCHANGED_SHARE = 0.5
+# What is not in the opening of the first request has to last for this many before it counts as part of the prompt.
 SETTLED_REQUESTS = 3
+_NUMBER = re.compile(r"\d+")
 
 
 class Gap(NamedTuple):
-    """Sentences that stood together and are gone."""
+    """Sentences that stood together and are gone: cut out, replaced as a template's slot is, or overwritten."""
 
     sentences: list[str]
-    replaced: bool
+    how: Literal["cut", "replaced", "overwritten"]
 
 
 class PromptHistory:
     def __init__(self) -> None:
-        self._sentences: list[str] = []
+        # By their wording without numbers, since a clock or a counter is the same sentence at every step.
+        self._sentences: dict[str, str] = {}
         self._settled_at: dict[str, int] = {}
 
     @property
@@ -35,15 +38,21 @@ class PromptHistory:
 
     def update(self, request: Iterable[Message], number: int) -> list[Gap]:
         """Take in the prompt of a conversation's request, counted from 0."""
-        texts = [mask(each.text) for each in request if each.role == "system" and not announces_summary(each.text)]
-        old = self._sentences
-        new = self._sentences = [" ".join(text[start:end].split()) for text in texts for start, end in sentences(text)]
-        settled, due = self._settled_at, number + SETTLED_REQUESTS if number else 0
-        self._settled_at = {sentence: settled.get(sentence, due) for sentence in new}
-        gaps = []
-        for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-            gone = [each for each in old[start:end] if each not in self._settled_at and settled[each] <= number]
-            if action in ("delete", "replace") and gone:
-                came = sum(len(each) for each in new[new_start:new_end] if each not in settled)
-                gaps.append(Gap(gone, replaced=came >= REPLACED_SHARE * sum(map(len, gone))))
+        before, settled = self._sentences, self._settled_at
+        self._sentences, self._settled_at = {}, {}
+        is_opening = number == 0
+        for message in request:
+            is_opening = is_opening and message.role == "system"
+            if message.role == "system" and not announces_summary(text := mask(message.text)):
+                for start, end in sentences(text):
+                    sentence = " ".join(text[start:end].split())
+                    self._sentences[key := _NUMBER.sub("0", sentence)] = sentence
+                    self._settled_at[key] = settled.get(key, 0 if is_opening else number + SETTLED_REQUESTS)
+
+        old, new, gaps = list(before), list(self._sentences), []
+        for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+            if gone := [before[key] for key in old[start:end] if key not in self._sentences and settled[key] <= number]:
+                came = sum(len(key) for key in new[new_start:new_end] if key not in before)
+                overwritten = before.keys().isdisjoint(new) and came < EXCHANGED_SHARE * sum(map(len, gone))
+                gaps.append(Gap(gone, "cut" if not came else "overwritten" if overwritten else "replaced"))
         return gaps

@@ -62,7 +62,7 @@ class Step:
             "framework": self.framework,
             "agent": self.agent,
             "model": self.model,
-            "messages": len(self.request),
+            "message_count": len(self.request),
             "partial": self.partial,
             **asdict(self.usage),
             "estimated_input_tokens": self.estimated_input_tokens,

@@ -47,6 +47,11 @@ def own_sessions(location: str) -> list[str]:
     return [session_id for where, session_id in _sessions.values() if where == location]
 
 
+def latest_store() -> str | None:
+    """Where this process last recorded."""
+    return next((where for where, _ in reversed(_sessions.values())), None)
+
+
 def flush(*, store: stores.StoreChoice = None, timeout: float = WAIT_SECONDS) -> bool:
     """Wait until all that was recorded is analysed, delivered and visible to other programs.
 

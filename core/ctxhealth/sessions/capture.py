@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -12,7 +13,7 @@ from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
 from ctxhealth.model.step import Tool
-from ctxhealth.text.masking import mask, mask_data
+from ctxhealth.text.masking import Known, mask, mask_data
 
 
 class Capture(StrEnum):
@@ -29,41 +30,49 @@ class Capture(StrEnum):
             place = "CTXHEALTH_CAPTURE" if given is None else "capture"
             raise InputError(f"unknown mode {name!r}; use one of: {', '.join(cls)}", place) from None
 
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Gives what a capture mode lets through, in a session that has shown the `known` secrets."""
+
+    mode: Capture
+    known: Known
+
     def message(self, message: Message) -> dict[str, Any]:
-        if self is Capture.METADATA:
+        if self.mode is Capture.METADATA:
             message = Message(message.role, tuple(map(_outline, message.parts)))
         return self._data(message.to_dict())
 
     def tools(self, tools: Iterable[Tool]) -> dict[str, Any]:
-        if self is Capture.METADATA:
+        if self.mode is Capture.METADATA:
             return self._data({"tools": [{"name": tool.name} for tool in tools]})
         return self._data({"tools": [dict(tool.raw) or _definition(tool) for tool in tools]})
 
     def params(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Masked in every mode: a credential here was meant for the provider, and the model never saw it."""
-        masked: dict[str, Any] = mask_data(params)
-        if self is Capture.METADATA:
+        masked: dict[str, Any] = mask_data(params, self.known)
+        if self.mode is Capture.METADATA:
             return {name: value for name, value in masked.items() if isinstance(value, int | float)}
         return masked
 
     def text(self, text: str | None) -> str | None:
-        if text is None or self is Capture.METADATA:
+        if text is None or self.mode is Capture.METADATA:
             return None
         return self.label(text)
 
     def label(self, text: str) -> str:
         """A name or a tag, which every mode keeps."""
-        return text if self is Capture.FULL else mask(text)
+        return text if self.mode is Capture.FULL else mask(text, self.known)
 
     def error(self, described: str | None) -> str | None:
         """An error's text may quote the request, so `metadata` keeps only its type."""
-        if described is None or self is not Capture.METADATA:
+        if described is None or self.mode is not Capture.METADATA:
             return self.text(described)
         kind = re.match(r"[A-Z]\w*(?=:|$)", described)
         return kind[0] if kind else "Error"
 
     def _data(self, data: dict[str, Any]) -> dict[str, Any]:
-        return data if self is Capture.FULL else dict(mask_data(data))
+        return data if self.mode is Capture.FULL else dict(mask_data(data, self.known))
 
 
 def _definition(tool: Tool) -> dict[str, Any]:

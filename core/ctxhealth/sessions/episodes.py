@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -33,6 +34,7 @@ class Episodes:
 
     def __init__(self) -> None:
         self._open: dict[Hashable, _Open] = {}
+        self._times: Counter[Hashable] = Counter()
 
     def admit(self, source: str, finding: Finding, owner: object) -> Finding | None:
         """The finding with its lasting episode id if it is news, else None. `owner` is its conversation."""
@@ -40,7 +42,8 @@ class Episodes:
         known = self._open.get((source, label))
         if known is None:
             # A label may hold recorded text, which must not reach a store that is meant to keep none.
-            episode = digest([finding.kind, label, finding.step])[:16]
+            episode = digest([finding.kind, label, self._times[source, label]])[:16]
+            self._times[source, label] += 1
             self._open[source, label] = _Open(episode, finding.severity, finding.anchors, owner)
             return replace(finding, episode=episode)
         known.anchors, known.owner = finding.anchors, owner

@@ -43,7 +43,7 @@ def load_steps(rows: Rows) -> list[Step]:
             tools=row["tools_id"] and tools(row["tools_id"]),
             params=documents[row["params_id"]] if row["params_id"] else {},
             usage=Usage(**{each.name: row[each.name] for each in fields(Usage)}),
-            started_at=row["started_at"] and row["started_at"].replace(tzinfo=UTC),
+            started_at=row["started_at"] and row["started_at"].astimezone(UTC),
             **{name: row[name] for name in _STEP_COLUMNS},
         )
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ctxhealth.formats.conversation import read
 from ctxhealth.formats.tools import read_tools
+from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.settings import Settings, settings_or_default
 from ctxhealth.sessions.health import Health
@@ -54,6 +55,8 @@ def scan(
     function that counts a text's tokens.
     """
     settings = settings_or_default(settings)
+    if not isinstance(model, str | None):
+        raise InputError(f"expected a model's name, got {type(model).__name__}", "model")
     given = read(messages)
     given = replace(given, tools=given.tools if tools is None else read_tools(tools), model=model or given.model)
     counter = ESTIMATE if tokenizer in (None, ESTIMATE.name) else resolve_tokenizer(tokenizer, model=given.model)

@@ -16,7 +16,7 @@ from ctxhealth.sessions.health import Health
 from ctxhealth.sessions.loading import load_findings, load_steps
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
-from ctxhealth.text.quoting import counted, printable
+from ctxhealth.text.quoting import counted, printable, quote
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +67,13 @@ class Session(Health):
             capture=next((mode for mode in ("metadata", "redacted") if mode in modes), "full"),
         )
 
+    @property
+    def recommendation(self) -> str:
+        """The next thing to do."""
+        if self.steps and self.steps[-1].error and not self.breakdown:
+            return f"The context shows no fault, but the last call failed: {quote(self.steps[-1].error)}"
+        return super().recommendation
+
     def _observed(self) -> bool:
         return bool(self.steps or self.findings)
 
@@ -75,6 +82,6 @@ class Session(Health):
         return facts | self._health_dict() | {"steps": [step.to_dict() for step in self.steps]}
 
     def __str__(self) -> str:
-        return self._health_text(
-            printable(f"Session {self.id or ''}".strip()) + f", {counted(len(self.steps), 'step')}"
-        )
+        failed = sum(step.error is not None for step in self.steps)
+        steps = counted(len(self.steps), "step") + f" ({failed} failed)" * bool(failed)
+        return self._health_text(printable(f"Session {self.id or ''}".strip()) + f", {steps}")

@@ -28,7 +28,10 @@ def locate(store: StoreChoice) -> str:
         raise InputError(f"expected the path of a folder, got {store!r}", "store")
     if isinstance(store, str) and "://" in store:
         return store
-    path = Path(os.path.normpath(Path(store).expanduser().absolute()))
+    try:
+        path = Path(os.path.normpath(Path(store).expanduser().absolute()))
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{os.fspath(store)}: {error}", "store") from None
     return str(path.parent if path.name == "history.duckdb" else path)
 
 

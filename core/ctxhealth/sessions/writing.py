@@ -17,10 +17,11 @@ from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS
-from ctxhealth.sessions.capture import Capture
+from ctxhealth.sessions.capture import Capture, Filter
 from ctxhealth.sessions.deltas import delta_from
 from ctxhealth.sessions.episodes import Notice
 from ctxhealth.text.failures import failure_of
+from ctxhealth.text.masking import Known
 from ctxhealth.text.tokens import ESTIMATE
 
 # Remembering what was written only saves work: the store ignores a repeat.
@@ -51,6 +52,11 @@ class SessionWriter:
         self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
         self._documents: Recent[str, tuple[tuple[str, Capture, object], str]] = Recent(_REMEMBERED_DOCUMENTS)
         self._tags: set[str] = set()
+        self._secrets = Known()
+
+    @property
+    def _filter(self) -> Filter:
+        return Filter(self.capture, self._secrets)
 
     def forget(self) -> None:
         """Refer to nothing written so far, as it may not have reached the store."""
@@ -67,15 +73,15 @@ class SessionWriter:
             "steps",
             step=step.number,
             framework=step.framework,
-            agent=step.agent and self.capture.label(step.agent),
-            model=step.model and self.capture.label(step.model),
+            agent=step.agent and self._filter.label(step.agent),
+            model=step.model and self._filter.label(step.model),
             started_at=_timestamp(step.started_at),
             duration_ms=step.duration_ms,
             **asdict(step.usage),
             estimated_input_tokens=step.estimated_input_tokens,
             cost_usd=step.cost_usd,
             context_window=step.context_window,
-            error=self.capture.error(step.error),
+            error=self._filter.error(step.error),
             partial=step.partial,
             capture=self.capture.value,
             message_count=len(step.request),
@@ -97,10 +103,10 @@ class SessionWriter:
             "calls",
             step=step,
             position=position,
-            call_id=self.capture.label(call.id) or None,
-            tool=self.capture.label(call.name),
-            arguments=self.capture.text(call.arguments),
-            agent=agent and self.capture.label(agent),
+            call_id=self._filter.label(call.id) or None,
+            tool=self._filter.label(call.name),
+            arguments=self._filter.text(call.arguments),
+            agent=agent and self._filter.label(agent),
         )
 
     def result_sent(self, call: str, holder: Message, result: ToolResult) -> None:
@@ -113,7 +119,7 @@ class SessionWriter:
             call=call,
             sent=False,
             **outcome,
-            error=self.capture.error(error),
+            error=self._filter.error(error),
             started_at=_timestamp(timing.started_at),
             duration_ms=timing.duration_ms,
         )
@@ -124,25 +130,27 @@ class SessionWriter:
             return
         self._add(
             "findings",
+            # Another process that shares the session may find the same fault.
+            id=digest([self._session_id, notice.episode, notice.severity]),
             step=notice.step,
             kind=notice.kind,
             severity=notice.severity.value,
             message_index=notice.message_index,
-            agent=notice.agent and self.capture.label(notice.agent),
-            summary=self.capture.label(notice.summary),
-            evidence=self.capture.text(notice.evidence),
-            advice=self.capture.label(notice.advice),
+            agent=notice.agent and self._filter.label(notice.agent),
+            summary=self._filter.label(notice.summary),
+            evidence=self._filter.text(notice.evidence),
+            advice=self._filter.label(notice.advice),
             episode=notice.episode,
             found_at=_timestamp(datetime.now(UTC)),
         )
 
     def run_error(self, step: int, error: str) -> None:
-        self._add("run_errors", step=step, error=self.capture.error(error), failed_at=_timestamp(datetime.now(UTC)))
+        self._add("run_errors", step=step, error=self._filter.error(error), failed_at=_timestamp(datetime.now(UTC)))
 
     def tags(self, tags: Iterable[str]) -> None:
         for tag in set(tags) - self._tags:
             self._tags.add(tag)
-            shown = self.capture.label(tag)
+            shown = self._filter.label(tag)
             self._add("tags", id=digest([self._session_id, shown]), tag=shown)
 
     def _add(self, table: str, **fields: Any) -> str:
@@ -157,7 +165,7 @@ class SessionWriter:
     def _content(self, message: Message) -> str:
         if known := self._contents.get((message.id, self.capture)):
             return known
-        body, tokens = self.capture.message(message), ESTIMATE.message(message)
+        body, tokens = self._filter.message(message), ESTIMATE.message(message)
         # A hash of the original would let a reader confirm a guess at what was left out.
         fields = {"role": message.role, "name": body.get("name"), "tokens": tokens, "body": _json(body)}
         stored = digest(fields)
@@ -170,7 +178,7 @@ class SessionWriter:
         for known, stored in reversed(self._documents.values()):
             if known == given:
                 return stored
-        body = _json(self.capture.tools(value) if kind == "tools" else self.capture.params(value))
+        body = _json(self._filter.tools(value) if kind == "tools" else self._filter.params(value))
         stored = digest(body)
         self._rows.append(Row("documents", {"id": stored, "body": body}))
         self._documents.put(stored, (given, stored))
@@ -182,4 +190,4 @@ def _json(data: object) -> str:
 
 
 def _timestamp(moment: datetime | None) -> str | None:
-    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ") if moment else None
+    return moment.isoformat(" ") if moment else None

@@ -28,16 +28,31 @@ _SHAPES = Scanner(SHAPE_RULES)
 Edit = tuple[int, int, str]  # start, end, replacement
 
 
-def mask(text: str) -> str:
+class Known:
+    """Secrets seen so far, so that one is masked again where nothing around it says what it is."""
+
+    def __init__(self) -> None:
+        self.secrets: dict[str, Secret] = {}
+
+    def learn(self, text: str, found: list[Secret]) -> None:
+        for secret in sorted(found, key=lambda secret: secret.weak):
+            if _is_distinctive(value := text[secret.start : secret.end], secret):
+                self.secrets[value] = secret
+                if len(self.secrets) > MAX_ECHOED:
+                    del self.secrets[next(iter(self.secrets))]
+
+
+def mask(text: str, known: Known | None = None) -> str:
     """Replace each secret, weak ones too, with `[secret:KIND:abcd]`, which depends on the value alone.
 
     Masking twice changes nothing more, valid JSON stays valid, and text without secrets is returned as it is.
     """
+    known = known or Known()
     for _ in range(MAX_PASSES):
-        found = find_secrets(text)
-        if not found:
+        known.learn(text, found := find_secrets(text))
+        secrets = join_overlaps([*found, *_echoes(text, known)])
+        if not secrets:
             break
-        secrets = join_overlaps([*found, *_echoes(text, found)])
         values = {text[secret.start : secret.end] for secret in secrets}
         placeholders = {value: _placeholder(value) for value in values}
         edits = [(secret.start, secret.end, placeholders[text[secret.start : secret.end]]) for secret in secrets]
@@ -45,37 +60,37 @@ def mask(text: str) -> str:
     return text
 
 
-def mask_data(value: Any) -> Any:
+def mask_data(value: Any, known: Known | None = None) -> Any:
     """A masked copy of JSON data, in which a key such as `api_key` marks its value as a secret.
 
     Inline media, signatures and encrypted blobs are kept: a provider rejects them if one character changes.
     """
-    return _mask_under("", value)
+    return _mask_under("", value, known or Known())
 
 
-def _mask_under(key: str, value: Any) -> Any:
+def _mask_under(key: str, value: Any, known: Known) -> Any:
     if isinstance(value, str):
-        return value if _is_blob(key, value) else mask(_mask_field(key, value))
+        return value if _is_blob(key, value) else mask(_mask_field(key, value, known), known)
     if isinstance(value, Mapping):
         masked = {}
         for name, item in value.items():
             # Environments and headers often come as {"name": ..., "value": ...}.
             label = value.get("name", value.get("key")) if name == "value" else name
             safe_name = mask(name) if isinstance(name, str) and len(name) >= LONG_WORD else name
-            masked[safe_name] = _mask_under(label if isinstance(label, str) else "", item)
+            masked[safe_name] = _mask_under(label if isinstance(label, str) else "", item, known)
         return masked
     if isinstance(value, list | tuple):
-        items = [_mask_under(key, item) for item in value]
+        items = [_mask_under(key, item, known) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
-    return _mask_field(key, value) if type(value) is int else value
+    return _mask_field(key, value, known) if type(value) is int else value
 
 
-def _mask_field(key: str, value: str | int) -> Any:
+def _mask_field(key: str, value: str | int, known: Known) -> Any:
     """Mask a value as it would be in JSON text, so that data and text never disagree."""
     if classify_name(key) is None:
         return value
     text = json.dumps({key: value}, ensure_ascii=False)
-    [masked] = json.loads(mask(text)).values()
+    [masked] = json.loads(mask(text, known)).values()
     return masked
 
 
@@ -108,17 +123,15 @@ def _unescaped(value: str) -> str:
     return value
 
 
-def _echoes(text: str, found: list[Secret]) -> Iterator[Secret]:
+def _echoes(text: str, known: Known) -> Iterator[Secret]:
     """Other places where a found value stands as a word of its own."""
-    by_value = {text[secret.start : secret.end]: secret for secret in sorted(found, key=lambda secret: secret.weak)}
-    distinctive = [value for value, secret in by_value.items() if _is_distinctive(value, secret)]
-    for value in distinctive[:MAX_ECHOED]:
+    for value, secret in known.secrets.items():
         end = 0
         while (start := text.find(value, end)) >= 0:
             end = start + len(value)
             starts_word = not re.search(r"(?<!\\)[A-Za-z0-9]\Z", text[max(0, start - 2) : start])
             if starts_word and not re.match(r"[A-Za-z0-9]", text[end : end + 1]):
-                yield replace(by_value[value], start=start, end=end)
+                yield replace(secret, start=start, end=end)
 
 
 def _is_distinctive(value: str, secret: Secret) -> bool:

@@ -18,7 +18,7 @@ CREATE TABLE internal.steps (
     framework VARCHAR,
     agent VARCHAR,
     model VARCHAR,
-    started_at TIMESTAMP,
+    started_at TIMESTAMPTZ,
     duration_ms DOUBLE,
     input_tokens BIGINT,
     cached_tokens BIGINT,
@@ -61,7 +61,7 @@ CREATE TABLE internal.results (
     part INTEGER,
     failed BOOLEAN,
     error VARCHAR,
-    started_at TIMESTAMP,
+    started_at TIMESTAMPTZ,
     duration_ms DOUBLE
 );
 
@@ -77,11 +77,11 @@ CREATE TABLE internal.findings (
     evidence VARCHAR,
     advice VARCHAR,
     episode VARCHAR,
-    found_at TIMESTAMP
+    found_at TIMESTAMPTZ
 );
 
 CREATE TABLE internal.clearings (id VARCHAR, session_id VARCHAR, episode VARCHAR, step BIGINT);
 
-CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, error VARCHAR, failed_at TIMESTAMP);
+CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, error VARCHAR, failed_at TIMESTAMPTZ);
 
 CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);
