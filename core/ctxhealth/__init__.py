@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ctxhealth.sessions.scanning import ScanResult, scan
     from ctxhealth.sessions.session import Session
     from ctxhealth.sessions.stores import sql
+    from ctxhealth.text.scanning import ContextScanner
     from ctxhealth_report.summary import report
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Change",
     "Cleared",
     "ContextHealthError",
+    "ContextScanner",
     "Detector",
     "Exchange",
     "Finding",
@@ -79,6 +81,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.sessions.scanning": ["ScanResult", "scan"],
         "ctxhealth.sessions.session": ["Session"],
         "ctxhealth.sessions.stores": ["sql"],
+        "ctxhealth.text.scanning": ["ContextScanner"],
         "ctxhealth_report.summary": ["report"],
     },
 )

@@ -14,8 +14,17 @@ if TYPE_CHECKING:
 def ctxhealth_detectors() -> list[type[Detector]]:
     # Imported here, as plugins are discovered on the agent's thread and detectors run on ours.
     from ctxhealth.detectors.errors import RepeatedErrorDetector
+    from ctxhealth.detectors.injections import InjectionDetector
     from ctxhealth.detectors.instructions import LostInstructionDetector
     from ctxhealth.detectors.loops import LoopDetector
+    from ctxhealth.detectors.secrets import SecretDetector
     from ctxhealth.detectors.tool_pairs import ToolPairDetector
 
-    return [LoopDetector, RepeatedErrorDetector, ToolPairDetector, LostInstructionDetector]
+    return [
+        LoopDetector,
+        RepeatedErrorDetector,
+        ToolPairDetector,
+        LostInstructionDetector,
+        InjectionDetector,
+        SecretDetector,
+    ]

@@ -49,15 +49,24 @@ def mask(text: str, known: Known | None = None) -> str:
     """
     known = known or Known()
     for _ in range(MAX_PASSES):
-        known.learn(text, found := find_secrets(text))
-        secrets = join_overlaps([*found, *_echoes(text, known)])
+        secrets = secrets_in(text, known)
         if not secrets:
             break
         values = {text[secret.start : secret.end] for secret in secrets}
-        placeholders = {value: _placeholder(value) for value in values}
-        edits = [(secret.start, secret.end, placeholders[text[secret.start : secret.end]]) for secret in secrets]
-        text = _apply(text, list(_within_scalars(text, edits)) if _is_json(text) else edits)
+        placeholders = {value: placeholder(value) for value in values}
+        text = edited(text, [(each.start, each.end, placeholders[text[each.start : each.end]]) for each in secrets])
     return text
+
+
+def secrets_in(text: str, known: Known) -> list[Secret]:
+    """The secrets that the rules find, and the other places where one of them, or a known one, stands."""
+    known.learn(text, found := find_secrets(text))
+    return join_overlaps([*found, *_echoes(text, known)])
+
+
+def edited(text: str, edits: list[Edit]) -> str:
+    """The text after edits that are sorted and do not overlap. Valid JSON stays valid."""
+    return _apply(text, list(_within_scalars(text, edits)) if _is_json(text) else edits)
 
 
 def mask_data(value: Any, known: Known | None = None) -> Any:
@@ -103,13 +112,21 @@ def _is_blob(key: str, value: str) -> bool:
     return is_encoded and not any(secret.start == 0 for secret in _SHAPES.find(value[:BLOB_HEAD_CHARS]))
 
 
-def _placeholder(value: str) -> str:
+def placeholder(value: str) -> str:
     """The kind comes from the value's own shape, not from the rule that found it, so equal values stay equal."""
+    return f"[secret:{shape_of(value) or 'credential'}:{fingerprint(value)}]"
+
+
+def shape_of(value: str) -> str | None:
+    """The kind of a value that shows what it is wherever it stands."""
     shapes = _SHAPES.find(value)
-    is_whole = bool(shapes) and (shapes[0].start, shapes[0].end) == (0, len(value))
+    return shapes[0].kind if shapes and (shapes[0].start, shapes[0].end) == (0, len(value)) else None
+
+
+def fingerprint(value: str, size: int = DIGEST_BYTES) -> str:
+    """A hash that is the same however the value is escaped or wrapped."""
     canonical = "".join(_unescaped(value).split())
-    digest = hashlib.blake2b(canonical.encode("utf-8", "surrogatepass"), digest_size=DIGEST_BYTES)
-    return f"[secret:{shapes[0].kind if is_whole else 'credential'}:{digest.hexdigest()}]"
+    return hashlib.blake2b(canonical.encode("utf-8", "surrogatepass"), digest_size=size).hexdigest()
 
 
 def _unescaped(value: str) -> str:
@@ -164,9 +181,9 @@ def _within_scalars(text: str, edits: list[Edit]) -> Iterator[Edit]:
             last += 1
         if last > first:
             inside = [(max(a, start) - start, min(b, end) - start, new) for a, b, new in edits[first:last]]
-            edited = f'"{_apply(text[start:end], inside)}"'
+            string = f'"{_apply(text[start:end], inside)}"'
             # An edit that cuts an escape in two takes the whole string with it.
-            yield *scalar.span(), edited if _is_json(edited) else f'"{edits[first][2]}"'
+            yield *scalar.span(), string if _is_json(string) else f'"{edits[first][2]}"'
 
 
 def _apply(text: str, edits: list[Edit]) -> str:

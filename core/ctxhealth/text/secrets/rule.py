@@ -37,7 +37,8 @@ class Rule:
     anchors: tuple[str, ...] = ()
     judge: Judge = accept
     in_long_word: bool = False
+    flags: int = 0
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(self.pattern)
+        return re.compile(self.pattern, self.flags)

@@ -14,7 +14,7 @@ from ctxhealth.text.secrets.rule import LONG_WORD, Rule
 # all of it again would take quadratic time.
 REREAD_CHARS = 100
 
-_PLACEHOLDER = r"\[secret:[a-z0-9_]{1,40}:[0-9a-f]{4}\]"
+_PLACEHOLDER = r"\[(?:secret|personal):[a-z0-9_]{1,40}:[0-9a-f]{4}\]"
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-.:").encode()
 _WORD_OUTLINE = bytes(ord("w" if byte in _WORD_BYTES else " ") for byte in range(256))
 
@@ -40,7 +40,8 @@ class Scanner:
 
     def find(self, text: str) -> list[Secret]:
         """What the rules find, sorted, with overlapping spans joined. Our own placeholders are never found."""
-        visible = re.sub(_PLACEHOLDER, lambda match: "*" * len(match[0]), text) if "[secret:" in text else text
+        is_masked = "[secret:" in text or "[personal:" in text
+        visible = re.sub(_PLACEHOLDER, lambda match: "*" * len(match[0]), text) if is_masked else text
         # One byte per character keeps offsets true, which `str.lower` does not.
         folded = visible.encode("ascii", "replace").lower()
         due = self._rules_due(folded)

@@ -1,0 +1,1 @@
+"""Finding orders to an agent in text that should only inform it."""
