@@ -85,5 +85,5 @@ def bench(session: nox.Session) -> None:
     """The benchmarks behind docs/figures.md."""
     session.install(*PINS, "-e", ".[langchain]", *group("test-langchain"))
     session.install(*PINS, "--no-deps", "llama-index-core")
-    for name in session.posargs or ["overhead", "storage", "estimate"]:
+    for name in session.posargs or ["overhead", "storage", "analysis", "estimate"]:
         session.run("python", f"benchmarks/{name}.py")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ctxhealth.runtime.monitor import Monitor
     from ctxhealth.runtime.process import flush
     from ctxhealth.runtime.scope import get_session_id, session
+    from ctxhealth.sessions.diffing import context_diff
     from ctxhealth.sessions.scanning import ScanResult, scan
     from ctxhealth.sessions.session import Session
     from ctxhealth.sessions.stores import sql
@@ -53,6 +54,7 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Usage",
+    "context_diff",
     "flush",
     "get_session_id",
     "hookimpl",
@@ -78,6 +80,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.runtime.monitor": ["Monitor"],
         "ctxhealth.runtime.process": ["flush"],
         "ctxhealth.runtime.scope": ["get_session_id", "session"],
+        "ctxhealth.sessions.diffing": ["context_diff"],
         "ctxhealth.sessions.scanning": ["ScanResult", "scan"],
         "ctxhealth.sessions.session": ["Session"],
         "ctxhealth.sessions.stores": ["sql"],

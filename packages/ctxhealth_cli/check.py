@@ -11,12 +11,13 @@ import typer
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Severity, worst_per_episode
+from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.scanning import ScanResult, scan
 from ctxhealth.text.quoting import counted
 from ctxhealth.text.vocabulary import resolve_tokenizer
 from ctxhealth_cli import output
 from ctxhealth_cli.files import STDIN
-from ctxhealth_cli.options import AsJson, TokenizerOption
+from ctxhealth_cli.options import AsJson, FailOn, ModelOption, TokenizerOption
 from ctxhealth_cli.transcripts import transcripts_in
 
 Checked = tuple[str, ScanResult]
@@ -27,17 +28,17 @@ def check(
         list[str] | None,
         typer.Argument(metavar="FILE...", help="JSON or JSON Lines, gzipped or not; '-' for standard input."),
     ] = None,
-    fail_on: Annotated[
-        Severity | None, typer.Option(case_sensitive=False, help="Exit with 1 on a finding this severe or worse.")
-    ] = None,
-    model: Annotated[str | None, typer.Option(help="The model, for transcripts that do not name it.")] = None,
+    fail_on: FailOn = None,
+    model: ModelOption = None,
     tokenizer: TokenizerOption = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Check saved transcripts: lists of messages, request bodies, or records with `messages`."""
     if not files and sys.stdin.isatty():
         raise InputError("name a file, or pipe a transcript in")
+    # Here, so that a mistake in either is reported once and not for every transcript.
     resolve_tokenizer(tokenizer, model=model)
+    resolve_settings(None)
     outcomes = list(output.with_progress(_check_all(files or [STDIN], model, tokenizer), "Transcripts checked:"))
     errors = [each for each in outcomes if isinstance(each, InputError)]
     checked = [each for each in outcomes if not isinstance(each, InputError)]
@@ -60,9 +61,8 @@ def _check_all(files: list[str], model: str | None, tokenizer: str) -> Iterator[
             if isinstance(transcript, InputError):
                 yield transcript
                 continue
-            named = isinstance(transcript.data, dict) and transcript.data.get("model")
             try:
-                result = scan(transcript.data, model=None if named else model, tokenizer=tokenizer)
+                result = scan(transcript.data, model=model, tokenizer=tokenizer)
                 # A gate must not pass for want of anything to judge.
                 yield (
                     (transcript.source, result)

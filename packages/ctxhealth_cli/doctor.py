@@ -9,9 +9,11 @@ from typing import Any
 import typer
 
 from ctxhealth.model.errors import ContextHealthError
+from ctxhealth.model.settings import Settings
 from ctxhealth.plugins.faults import fault_counts
 from ctxhealth.plugins.registry import collect
 from ctxhealth.sessions.capture import Capture
+from ctxhealth.sessions.configuration import resolve_settings, settings_file
 from ctxhealth.sessions.stores import open_for_reading
 from ctxhealth.text.quoting import counted
 from ctxhealth.text.vocabulary import resolve_tokenizer
@@ -32,6 +34,7 @@ def doctor(store: StoreOption = None, tokenizer: TokenizerOption = "auto", as_js
         "formats": [each.name for each in collect("ctxhealth_formats")],
         "detectors": [getattr(each, "__name__", repr(each)) for each in collect("ctxhealth_detectors")],
         "tokenizer": resolve_tokenizer(tokenizer).name,
+        "settings": str(path) if (path := settings_file()) and resolve_settings(None) != Settings() else "the defaults",
         "capture": Capture.choose(None).value,
         "store": _store_facts(store),
         "problems": list(fault_counts()),
@@ -59,7 +62,7 @@ def _print(facts: dict[str, Any]) -> None:
         for each in facts["frameworks"]
     ]
     lines += [(name, ", ".join(facts[name])) for name in ("formats", "detectors")]
-    lines += [(name, facts[name]) for name in ("tokenizer", "capture")]
+    lines += [(name, facts[name]) for name in ("tokenizer", "settings", "capture")]
     lines += [("store", _store_line(facts["store"])), *(("problem", each) for each in facts["problems"])]
     for name, text in lines:
         output.say(f"{name + ':':<14} {text}")

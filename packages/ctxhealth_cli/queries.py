@@ -15,10 +15,10 @@ from ctxhealth.model.step import Step
 from ctxhealth.model.store import QueryResult, Store
 from ctxhealth.sessions.session import Session
 from ctxhealth.sessions.stores import open_for_reading
+from ctxhealth.text.prices import dollars
 from ctxhealth.text.quoting import quote
 from ctxhealth_cli import output
 from ctxhealth_cli.options import AsJson, StoreOption
-from ctxhealth_report.summary import dollars
 
 _NEWEST_FIRST = "ORDER BY ended_at DESC NULLS LAST, session_id"
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
+from ctxhealth.formats.conversation import read
 from ctxhealth.model.errors import InputError
 from ctxhealth_cli.files import Value, json_values, label
 
@@ -49,6 +51,21 @@ def transcripts_in(name: str) -> Iterator[Transcript | InputError]:
         yield Transcript(source, [each.data for each in messages], [each.line for each in messages])
     elif not errors:
         yield InputError("is empty", source)
+
+
+def only_transcript(name: str) -> object:
+    """The one transcript of a file, checked here so that an error names the file."""
+    found = list(islice(transcripts_in(name), 2))
+    for each in found:
+        if isinstance(each, InputError):
+            raise each
+    if len(found) > 1 or isinstance(found[0], InputError):
+        raise InputError("holds several transcripts, and one is needed", label(name))
+    try:
+        read(found[0].data)
+    except InputError as error:
+        raise found[0].placed(error) from None
+    return found[0].data
 
 
 def _split(source: str, data: Any) -> Iterator[Transcript]:

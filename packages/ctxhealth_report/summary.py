@@ -12,6 +12,7 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.runtime.process import latest_store, own_sessions
 from ctxhealth.sessions.health import FULL_HEALTH, by_urgency
 from ctxhealth.sessions.stores import StoreChoice, locate, open_for_reading
+from ctxhealth.text.prices import dollars
 from ctxhealth.text.quoting import counted, printable
 
 # A report is read at a glance; SQL has the rest.
@@ -70,10 +71,6 @@ class Report:
             self.unpriced_steps and self.cost_usd
         )
         return f"Tokens: {self.input_tokens:,} in{cached}, {output} out. Cost: {cost}{unpriced}"
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}" if amount >= 0.001 or not amount else f"${amount:.6f}"
 
 
 def report(session_id: str | None = None, *, store: StoreChoice = None) -> Report:

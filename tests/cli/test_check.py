@@ -85,7 +85,7 @@ def test_the_gate(check, gate, code):
         (lines(*LOOPING[:2]) + "{oops\n" + lines(*LOOPING[3:]), "line 3, column 2"),
         (lines([user("Zürich")]).encode("cp1252"), "byte 0xfc is not UTF-8"),
         (PRETTY.encode("utf-16")[:-1], "damaged"),
-        (gzip.compress(PRETTY.encode())[:-20], "gzip data is damaged"),
+        (gzip.compress(PRETTY.encode(), mtime=0)[:-20], "gzip data is damaged"),
         ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:20],

@@ -73,3 +73,16 @@ def test_a_test_that_no_edit_changes_is_given_longer():
 
 def test_separate_questions_may_have_the_same_refusal():
     assert not found(run(*([user(f"And seat {n}A?"), *attempts(1, start=n)[0], assistant("No.")] for n in range(6))))
+
+
+def test_a_reference_without_digits_does_not_make_an_error_new():
+    references = ["qwhzkd", "plmnbv", "xcrtyu", "zzkjhg"]
+    assert found(run(*(exchange("open", {"n": n}, f"Access refused (ref {ref})") for n, ref in enumerate(references))))
+
+
+def test_an_agent_that_writes_its_actions_as_text():
+    turns = [
+        [assistant(f"Action: book\nAction Input: {n}A"), user("Observation: Error: sales are closed")] for n in range(4)
+    ]
+    [finding] = found(run(*turns))
+    assert finding.summary.startswith("book has failed")

@@ -160,3 +160,9 @@ def test_a_secret_in_a_lost_rule_is_masked():
     [finding] = lost(summarised("It was too long.", task=f"Deploy the billing service. Never log the token {key}."))
     assert key not in finding.evidence
     assert "[secret:" in finding.evidence
+
+
+def test_a_rule_whose_number_changed_is_reported():
+    task = "Book a room in Porto for the team. Keep the total under $500."
+    [finding] = lost(summarised("A room in Porto is being booked for the team. Keep the total under $900.", task=task))
+    assert "$500" in finding.evidence

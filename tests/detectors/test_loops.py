@@ -160,3 +160,56 @@ def test_the_same_answer_to_different_requests_is_no_loop_but_to_the_same_nudge_
 
     assert not found(turns("Is message {n} spam?"))
     assert found(turns("Continue."), "loop")
+
+
+def test_retries_that_only_reword_a_fruitless_search():
+    queries = ["nightly export late cause", "cause nightly export late", "nightly exports late cause"]
+    [loop] = found(run(*(exchange("search", {"query": query}, "No results.") for query in queries)))
+    assert "nearly the same input" in loop.summary
+
+
+def test_different_searches_may_all_find_nothing():
+    queries = ["export lock", "cron schedule", "disk quota", "replica lag"]
+    assert not found(run(*(exchange("search", {"index": "runbooks", "query": query}, "[]") for query in queries)))
+
+
+def test_one_letter_to_many_people_is_a_batch():
+    letter = "The export will be late tonight, and we are sorry for the trouble that this causes."
+    assert not found(run(*(exchange("send", {"text": f"Dear {name}, {letter}"}, "Sent.") for name in "ABCDEF")))
+
+
+FILE = "".join(f"setting_{n} = {n * n}\n" for n in range(40))
+
+
+def looks(between):
+    return run(*(step for n in range(3) for step in (exchange("read_file", {"path": "a.ini"}, FILE), *between(n))))
+
+
+def test_reading_again_what_is_in_view():
+    [loop] = found(looks(lambda n: work(n + 1, start=10 * n)))
+    assert (loop.step, "still in view" in loop.summary) == (5, True)
+
+
+def test_looking_again_after_a_change_is_a_check():
+    assert not found(looks(lambda n: [exchange("shell", {"command": f"touch lock{n}"}, "")]))
+
+
+def test_written_actions_repeat_however_the_thoughts_are_worded():
+    def turn(thought, result):
+        return [assistant(f"{thought}\n```bash\ncat status\n```"), user(f"<output>{result}</output>")]
+
+    thoughts = ["Let me look.", "Perhaps it has changed.", "One more try."]
+    assert found(run(*(turn(thought, "closed") for thought in thoughts)), "loop")
+    assert not found(run(*(turn(thought, f"{n}0% done") for n, thought in enumerate(thoughts))))
+
+
+def test_the_same_long_reply_whatever_the_user_says():
+    def chat(reply):
+        return run(*([assistant(reply), user(said)] for said in ("Why?", "Please try.", "Are you there?")))
+
+    assert found(chat("I am sorry, but I cannot find that export anywhere in the system."), "loop")
+    assert not found(chat("Noted."))
+
+
+def test_a_reply_that_stutters():
+    assert found(run([assistant("I will now check the export again. " * 12)]), "loop")

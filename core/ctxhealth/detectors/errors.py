@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ctxhealth.detectors.moves import outcomes_of
 from ctxhealth.detectors.turns import Turns
 from ctxhealth.model.detector import Change, Detector, Exchange, Outcome
 from ctxhealth.model.finding import Finding, Severity
@@ -20,6 +21,8 @@ SAME_FAILURE = 0.7
 # Running a check again after other work is how that work is tested, so an unchanged failure says less.
 RECHECK_WEIGHT = 0.5
 _WORD = re.compile(r"\w+")
+_REFERENCE = re.compile(r"[\[(<][\w-]+[\])>]\W*$|(?:\b(?:ref|reference|id|trace|incident)\b[\"':= ]{1,4}|#)[\w-]+")
+_ENOUGH_WORDS = 2
 _QUOTED_CALLS = 3
 
 
@@ -43,7 +46,7 @@ class RepeatedErrorDetector(Detector):
 
     def on_exchange(self, exchange: Exchange) -> Iterator[Finding]:
         by_tool: dict[str, list[Outcome]] = {}
-        for outcome in exchange.outcomes:
+        for outcome in outcomes_of(exchange):
             by_tool.setdefault(outcome.call.name, []).append(outcome)
         # Parallel calls count once: the model had not yet seen the first fail when it made the second.
         for tool, outcomes in by_tool.items():
@@ -103,9 +106,13 @@ def _weight(streak: _Streak, outcome: Outcome) -> float:
 
 def _wording(failure: str, arguments: str) -> frozenset[str]:
     """An error's own words: not its numbers, nor the arguments that it echoes."""
-    words = {word for word in _WORD.findall(failure.lower()) if not any(map(str.isdigit, word))}
+    words = {
+        word for word in _WORD.findall(_REFERENCE.sub(" ", steady(failure).lower())) if not any(map(str.isdigit, word))
+    }
     return frozenset(words - set(_WORD.findall(arguments.lower())) or words)
 
 
 def _alike(a: frozenset[str], b: frozenset[str]) -> bool:
-    return len(a & b) >= SAME_FAILURE * len(a | b)
+    # One word of fixed width may be a reference that has no digits to give it away.
+    is_swap = len(a ^ b) == 2 and len(a) == len(b) and len(set(map(len, a ^ b))) == 1 and len(a & b) >= _ENOUGH_WORDS
+    return is_swap or len(a & b) >= SAME_FAILURE * len(a | b)

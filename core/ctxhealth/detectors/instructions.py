@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ctxhealth.detectors.prompts import Gap, PromptHistory
+from ctxhealth.detectors.rewrites import drops_content, passage_of, site, still_working, was_for_one_call
 from ctxhealth.model.detector import Change, Detector, Placed
 from ctxhealth.model.finding import Cleared, Finding, Severity
 from ctxhealth.model.message import Message
@@ -17,11 +18,13 @@ from ctxhealth.text.atoms import Passage, extract_atoms, lifts
 from ctxhealth.text.masking import mask
 from ctxhealth.text.quoting import counted, quote
 from ctxhealth.text.speakers import is_from_person, is_tool_output
+from ctxhealth.text.summaries import announces_summary
 
 # A summary keeps about half the words of a one-line request, and far fewer of a long brief.
 GIST_OF_REQUEST = 0.5
 GIST_OF_BRIEF = 0.2
 BRIEF_LENGTH = 600
+REWORDED = 0.75
 # "Yes, go on" is not a task.
 TASK_WORDS = 4
 _ASKS_FOR_ANSWER = re.compile(
@@ -53,12 +56,18 @@ class _Context:
 
     @cached_property
     def _everything(self) -> Passage:
-        return _passage(each for each in self._messages if not is_tool_output(each))
+        return passage_of(each for each in self._messages if not is_tool_output(each))
 
     @cached_property
     def _briefing(self) -> Passage:
         """Without the system prompt and the agent's own talk, which share many words with any task."""
-        return _passage([*self._inserted, *(m for m in self._messages if m.role == "user" and not is_tool_output(m))])
+        return passage_of([*self._inserted, *(m for m in self._messages if m.role == "user" and not is_tool_output(m))])
+
+    def weighed(self, lost: _Instruction) -> _Instruction:
+        """A rule whose words are nearly all in the summary is either changed or freely put; a person can tell which."""
+        if lost.source == "rule" and self._inserted and passage_of(self._inserted).covers(lost.text) >= REWORDED:
+            return lost._replace(severity=Severity.WARNING)
+        return lost
 
     def holds(self, instruction: _Instruction) -> bool:
         if instruction.source != "task":
@@ -95,13 +104,21 @@ class LostInstructionDetector(Detector):
         self._carried = _not_lifted(self._carried, spoken)
         yield from self._recoveries(change, spoken)
 
-        if change.rewound or change.step.partial or not any(message.text for _, message in change.removed):
+        if not drops_content(change) or not any(message.text for _, message in change.removed):
             return
-        candidates = [*self._carried, *self._from_prompt(gaps), *self._from_user(change)]
         context = _Context(change.step.request, (message for _, message in change.inserted))
-        held = {each: context.holds(each) for each in candidates}
+        held = {each: context.holds(each) for each in (*self._carried, *self._from_user(change))}
+        if gaps:
+            # A long prompt has many like rules, so only text that came in its stead can restate a sentence.
+            others = [
+                mask(message.text)
+                for _, message in change.added
+                if message.role == "user" or announces_summary(message.text)
+            ]
+            instead = Passage("\n\n".join([*self._prompt.new_sentences, *others]))
+            held |= {each: instead.states(each.text) for each in self._from_prompt(gaps)}
         self._carried = [each for each in held if held[each] and each.severity > Severity.INFO]
-        if lost := [each for each in held if not held[each]]:
+        if lost := [context.weighed(each) for each in held if not held[each]]:
             finding = _finding(lost, change)
             self._lost = dict([*self._lost.items(), (finding.episode, lost)][-_MAX_OPEN:])
             yield finding
@@ -129,11 +146,11 @@ class LostInstructionDetector(Detector):
 
     def _from_user(self, change: Change) -> Iterator[_Instruction]:
         for at, message in change.removed:
-            if change.previous and is_from_person(message) and not _was_for_one_call(Placed(at, message), change):
+            if change.previous and is_from_person(message) and not was_for_one_call(Placed(at, message), change):
                 text = mask(message.text)
                 atoms = extract_atoms(text)
                 asks = " ".join(atom.text for atom in atoms if atom.kind == "task")
-                if message.key == self._latest and _still_working(change):
+                if message.key == self._latest and still_working(change):
                     yield _Instruction("task", text, Severity.CRITICAL, asks or text)
                 elif message.key == self._opening and asks:
                     yield _Instruction("task", text, Severity.WARNING, asks)
@@ -149,32 +166,10 @@ def _is_one_off(rule: str) -> bool:
     return bool(_ASKS_FOR_ANSWER.match(rule)) and not _STANDING.search(rule)
 
 
-def _still_working(change: Change) -> bool:
-    """Whether the model is called again for the same request, and not for a new one."""
-    return not any(is_from_person(message) for _, message in change.appended)
-
-
-def _was_for_one_call(removed: Placed, change: Change) -> bool:
-    """A reminder added after the last message, or a template around the user's words, is not meant to stay."""
-    assert change.previous is not None
-    before = change.previous.request
-    is_alone_at_end = removed.at == len(before) - 1 > 0 and len(change.removed) == 1
-    if is_alone_at_end and before[-2].role in ("user", "tool"):
-        return True
-    if any(map(is_from_person, before[removed.at + 1 :])) or _still_working(change):
-        return False
-    bare = (each.text.strip() for _, each in change.inserted if each.role == "user")
-    return any(text and text in removed.message.text for text in bare)
-
-
 def _not_lifted(instructions: list[_Instruction], said: list[Message]) -> list[_Instruction]:
     return [
         each for each in instructions if each.source != "rule" or not any(lifts(one.text, each.text) for one in said)
     ]
-
-
-def _passage(messages: Iterable[Message]) -> Passage:
-    return Passage("\n\n".join(mask(message.text) for message in messages))
 
 
 def _finding(lost: list[_Instruction], change: Change) -> Finding:
@@ -192,7 +187,7 @@ def _finding(lost: list[_Instruction], change: Change) -> Finding:
         kind="lost_instruction",
         severity=gravest[0].severity,
         step=step.number,
-        message_index=min(change.inserted[0].at if change.inserted else change.kept, max(len(step.request) - 1, 0)),
+        message_index=site(change),
         summary=f"The context was rewritten and lost {' and '.join(names[source] for source in counts)}.",
         evidence="\n".join(evidence),
         advice="Put the lost text back, and keep it where trimming and summarising cannot reach it.",

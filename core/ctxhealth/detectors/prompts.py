@@ -31,6 +31,7 @@ class PromptHistory:
         # By their wording without numbers, since a clock or a counter is the same sentence at every step.
         self._sentences: dict[str, str] = {}
         self._settled_at: dict[str, int] = {}
+        self.new_sentences: list[str] = []
 
     @property
     def is_empty(self) -> bool:
@@ -49,6 +50,7 @@ class PromptHistory:
                     self._sentences[key := _NUMBER.sub("0", sentence)] = sentence
                     self._settled_at[key] = settled.get(key, 0 if is_opening else number + SETTLED_REQUESTS)
 
+        self.new_sentences = [sentence for key, sentence in self._sentences.items() if key not in before]
         old, new, gaps = list(before), list(self._sentences), []
         for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if gone := [before[key] for key in old[start:end] if key not in self._sentences and settled[key] <= number]:

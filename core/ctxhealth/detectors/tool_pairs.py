@@ -29,7 +29,7 @@ class ToolPairDetector(Detector):
 
     def on_request(self, change: Change) -> Iterator[Finding | Cleared]:
         request = change.step.request
-        if change.rewritten or change.previous is None:
+        if change.previous is None or (change.rewritten and (self._open or not _keeps_pairs(change))):
             self._pairing, self._read, self._settled = Pairing(change.step.partial), 0, set()
         faults = [
             fault
@@ -48,6 +48,15 @@ class ToolPairDetector(Detector):
         yield from map(Cleared, sorted(self._open - current))
         yield from (_finding(label, group, change) for label, group in groups.items() if label not in self._open)
         self._open = current
+
+
+def _keeps_pairs(change: Change) -> bool:
+    """Whether only the text of some messages changed, so that what was read of the pairs still holds."""
+    old, new = (
+        [(m.role, [call.id for call in m.tool_calls], [result.call_id for result in m.tool_results]) for _, m in side]
+        for side in (change.removed, change.inserted)
+    )
+    return change.in_place and old == new
 
 
 def _grouped(faults: Sequence[PairFault], change: Change) -> dict[str, list[PairFault]]:

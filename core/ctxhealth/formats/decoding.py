@@ -41,5 +41,10 @@ def turns(format: Format, items: Sequence[object], pieces: Sequence[Message], st
             start = end
 
 
+def joins_items(format: Format) -> bool:
+    """Whether several of its items can make one message."""
+    return isinstance(format, ProviderFormat) and type(format).continues is not ProviderFormat.continues
+
+
 def join(format: Format, pieces: Sequence[Message]) -> Message:
     return format.join(pieces) if len(pieces) > 1 and isinstance(format, ProviderFormat) else pieces[0]

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from ctxhealth.formats.conversation import Conversation, assemble
-from ctxhealth.formats.decoding import decode, decode_prompt, join, prompt_key, turns
+from ctxhealth.formats.decoding import decode, decode_prompt, join, joins_items, prompt_key, turns
 from ctxhealth.formats.detection import claimant, find_format, implied
 from ctxhealth.formats.envelope import unwrap
 from ctxhealth.formats.places import each
@@ -17,7 +17,7 @@ from ctxhealth.formats.plain import fields_of, tag
 from ctxhealth.formats.provider import blocks_of
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.format import Format
-from ctxhealth.model.history import common_prefix
+from ctxhealth.model.history import common_prefix, common_run
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Tool
 
@@ -44,15 +44,29 @@ class Reader:
     def read(self, data: object) -> Conversation:
         items, rest, shape = given = unwrap(data)
         shared = _shared(self._items, items)
-        claimed = self._fixed or claimant(items[shared:], self._claimant if shared else None)
+        # After an edit near the start, most of the last request follows unchanged.
+        run = _run(self._items[shared:], items[shared:])
+        start, stop, old_start = shared + run.start, shared + run.stop, len(self._items) - len(run)
+        others = items[shared:start] + items[stop:]
+        claimed = self._fixed or claimant(others, self._claimant if shared or run else None)
         format = claimed or implied(items, rest, shape)
         prompt = self._prompt.get(rest.get(prompt_key(format) or ""), lambda: decode_prompt(format, rest))
         tools = self._tools.get(rest.get(shape.tools_key), lambda: read_tools(rest.get(shape.tools_key)))
-        earlier = _Earlier(self._items[shared:], self._pieces[shared:], items[shared:])
-        pieces = self._pieces[:shared] + each(
-            shape.key or "messages", partial(earlier.decode, format), items[shared:], shared
-        )
+        earlier = _Earlier(self._items[shared:old_start], self._pieces[shared:old_start], others)
+        decoded = partial(each, shape.key or "messages", partial(earlier.decode, format))
+        pieces = self._pieces[:shared] + decoded(items[shared:start], shared)
+        pieces += self._pieces[old_start:] + decoded(items[stop:], stop)
 
+        messages, positions = self._joined(format, items, pieces, shared)
+        self._claimant, self._items, self._pieces = claimed, items, pieces
+        self._messages, self._positions = messages, positions
+        return assemble(format, messages, positions, prompt=prompt, tools=tools, given=given)
+
+    def _joined(
+        self, format: Format, items: list[Any], pieces: list[Message], shared: int
+    ) -> tuple[list[Message], list[int]]:
+        if not joins_items(format):
+            return pieces, list(range(len(pieces)))
         # The last shared message may have gained or lost items, so it is put together again.
         kept = max(bisect_left(self._positions, shared) - 1, 0)
         messages, positions = self._messages[:kept], self._positions[:kept]
@@ -60,10 +74,7 @@ class Reader:
         for run in turns(format, items, pieces, self._positions[kept] if shared else 0):
             messages.append(joined.get(tuple(map(id, pieces[run]))) or join(format, pieces[run]))
             positions.append(run.start)
-
-        self._claimant, self._items, self._pieces = claimed, items, pieces
-        self._messages, self._positions = messages, positions
-        return assemble(format, messages, positions, prompt=prompt, tools=tools, given=given)
+        return messages, positions
 
     def _joined_from(self, first: int) -> dict[tuple[int, ...], Message]:
         """The last request's messages from `first` on, by the identity of their pieces."""
@@ -113,6 +124,13 @@ def _shared(old: list[Any], new: list[Any]) -> int:
         return common_prefix(old, new)
     except Exception:  # Comparing the caller's objects runs the caller's code. Converting them again is always right.
         return 0
+
+
+def _run(old: list[Any], new: list[Any]) -> range:
+    try:
+        return common_run(old, new)
+    except Exception:
+        return range(len(new), len(new))
 
 
 def _fingerprint(item: object) -> Hashable:

@@ -26,7 +26,8 @@ class Change:
 
     The first `kept` messages are the same in both. `removed` is indexed by the old context. Of the messages that are
     new, `appended` continue the conversation and `inserted` stand among older ones, as a summary or an edit does.
-    `rewritten` is False for plain growth. `rewound` means that the conversation went back and took another turn, so
+    `rewritten` is False for plain growth, and `in_place` promises that each removed message gave its index to an
+    inserted one and nothing else moved. `rewound` means that the conversation went back and took another turn, so
     that what was removed was abandoned, not lost. A transcript's last messages come as a request with `sent` False.
     """
 
@@ -37,6 +38,7 @@ class Change:
     inserted: Sequence[Placed] = ()
     removed: Sequence[Placed] = ()
     rewritten: bool = False
+    in_place: bool = False
     rewound: bool = False
     sent: bool = True
 

@@ -8,6 +8,9 @@ from typing import Any, overload
 
 from ctxhealth.model.message import Message
 
+# More than one step adds. Beyond it, a run is not looked for, which is slower but just as right.
+_MOST_NEW_ITEMS = 256
+
 
 class History(Sequence[Message]):
     """An immutable sequence of messages: a view of the start of a list that only ever grows.
@@ -33,13 +36,13 @@ class History(Sequence[Message]):
 
     def plus(self, messages: Iterable[Message]) -> History:
         """This history followed by `messages`. Copies only where it departs from a longer history."""
-        view = self.head(self._length)
-        for message in messages:
-            if view._length < len(view._items) and view._items[view._length] != message:
-                view._items = view._items[: view._length]
-            if view._length == len(view._items):
-                view._items.append(message)
-            view._length += 1
+        view, more = self.head(self._length), list(messages)
+        there = view._items[view._length : view._length + len(more)]
+        if there == more[: len(there)]:
+            view._items += more[len(there) :]
+        else:
+            view._items = view._items[: view._length] + more
+        view._length += len(more)
         return view
 
     def shared_with(self, other: History) -> int:
@@ -82,3 +85,11 @@ def common_prefix(a: list[Any], b: list[Any], limit: int | None = None) -> int:
         else:
             high = middle
     return low
+
+
+def common_run(old: list[Any], new: list[Any]) -> range:
+    """Where in `new` the last items of `old` stand, found without comparing the items before them one by one."""
+    for end in range(len(new), max(len(new) - _MOST_NEW_ITEMS, 0), -1) if old else ():
+        if new[end - 1] is old[-1]:
+            return range(end - common_prefix(old[::-1], new[end - 1 :: -1]), end)
+    return range(len(new), len(new))

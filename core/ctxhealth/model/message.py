@@ -38,6 +38,7 @@ class Message:
     extra: Extra = field(default_factory=dict, kw_only=True, repr=False)
     _id: str = field(default="", init=False, repr=False, compare=False)
     _key: str = field(default="", init=False, repr=False, compare=False)
+    _tokens: int = field(default=0, init=False, repr=False, compare=False)
 
     @property
     def id(self) -> str:

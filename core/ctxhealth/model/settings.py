@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 
@@ -33,28 +33,36 @@ class ModelSpec:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    """Thresholds and overrides. Each threshold is where a warning is raised; twice as much is critical."""
+    """Thresholds and overrides. Where none are given, those under `[tool.ctxhealth]` in pyproject.toml apply."""
 
     # Twice is an ordinary retry or a second look.
     loop_repeats: int = 3
     # Agents that go on to succeed often meet one error three times on the way.
     error_repeats: int = 4
+    # Leaves room for the error of an estimate, and for one more ordinary result.
+    overflow_share: float = 0.9
+    # About ten pages.
+    oversized_tokens: int = 5_000
+    # Beyond this share, one cause of waste crowds out the work.
+    waste_share: float = 0.25
+    # Some cents at common prices; less is not worth a person's look.
+    cache_break_tokens: int = 20_000
     # Tools whose job is to be called until something changes.
     polling_tools: Collection[str] = ()
+    # Kinds of finding that are never raised.
+    silence: Collection[str] = ()
     models: Mapping[str, ModelSpec] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        _require_number("loop_repeats", self.loop_repeats, least=2)
-        _require_number("error_repeats", self.error_repeats, least=2)
-        _require_names("polling_tools", self.polling_tools)
+        for name in ("loop_repeats", "error_repeats", "oversized_tokens", "cache_break_tokens"):
+            _require_number(name, getattr(self, name), least=2)
+        for name in ("overflow_share", "waste_share"):
+            _require_number(name, getattr(self, name), least=0.01, most=1)
+        for name in ("polling_tools", "silence"):
+            _require_names(name, getattr(self, name))
+            object.__setattr__(self, name, frozenset(getattr(self, name)))
         if not isinstance(self.models, Mapping) or not all(isinstance(x, ModelSpec) for x in self.models.values()):
             raise InputError("expected a mapping from model names to ModelSpec", "models")
-
-
-def settings_or_default(settings: Settings | None) -> Settings:
-    if not isinstance(settings, Settings | None):
-        raise InputError(f"expected Settings, got {type(settings).__name__}", "settings")
-    return settings or Settings()
 
 
 def _require_names(name: str, value: object) -> None:
@@ -62,6 +70,7 @@ def _require_names(name: str, value: object) -> None:
         raise InputError(f"expected a list of names, got {value!r}", name)
 
 
-def _require_number(name: str, value: object, *, least: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value < math.inf:
-        raise InputError(f"expected a number of at least {least}, got {value!r}", name)
+def _require_number(name: str, value: object, *, least: float, most: float = sys.maxsize) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        wanted = f"of at least {least}" if most == sys.maxsize else f"from {least} to {most}"
+        raise InputError(f"expected a number {wanted}, got {value!r}", name)

@@ -7,13 +7,15 @@ import itertools
 import uuid
 
 from ctxhealth.model.errors import InputError
-from ctxhealth.model.settings import Settings, settings_or_default
+from ctxhealth.model.settings import Settings
+from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime import process
 from ctxhealth.runtime.events import Listener, Origin
 from ctxhealth.runtime.runs import Run
 from ctxhealth.runtime.scope import Tags, checked_agent, checked_id, checked_tags, current_scope, note_latest
 from ctxhealth.runtime.snapshots import freeze_any
 from ctxhealth.sessions.capture import Capture
+from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.stores import StoreChoice, locate
 
 _run_numbers = itertools.count()
@@ -45,7 +47,7 @@ class Monitor:
             raise InputError("expected a plain function that takes a Finding", "on_finding")
         self._framework, self._format = framework, format
         self._session_id, self._agent, self._tags = checked_id(session_id), checked_agent(agent), checked_tags(tags)
-        self._capture, self._settings = Capture.choose(capture), settings_or_default(settings)
+        self._capture, self._settings = Capture.choose(capture), _settings(settings)
         self._on_finding = on_finding
         self._location = locate(store)
         process.recorder_for(self._location)
@@ -69,3 +71,14 @@ class Monitor:
         )
         note_latest(origin.session_id)
         return Run(origin, self._location, self._agent or (scope.agent if scope else None), self._freeze)
+
+
+def _settings(given: Settings | None) -> Settings:
+    """A slip in a file must not stop an agent from starting."""
+    try:
+        return resolve_settings(given)
+    except InputError as error:
+        if given is not None:
+            raise
+        note_fault("the default settings are used", str(error))
+        return Settings()

@@ -16,7 +16,7 @@ from ctxhealth.sessions.changes import compare
 from ctxhealth.sessions.continuity import Tie, tie
 from ctxhealth.sessions.episodes import Episodes, Notice
 from ctxhealth.sessions.exchanges import answer, exchanges_in
-from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING
+from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING, estimated
 
 # Beyond this many in one session the least recent is forgotten, and is read afresh if it comes back.
 MAX_CONVERSATIONS = 32
@@ -47,14 +47,17 @@ class Analyzer:
         self._notices: list[Notice] = []
 
     def request(
-        self, step: Step, *, lane: Hashable = None, branch: Hashable = None, sent: bool = True
+        self, step: Step, *, lane: Hashable = None, branch: Hashable = None, sent: bool = True, follows: bool = False
     ) -> tuple[Change, list[Exchange]]:
         """Judge a request. Returns what changed, with the step's size estimated, and the exchanges that it completes.
 
         Requests of one agent are compared only within a `lane`, such as a node of a graph. `branch` tells apart runs
-        that may go on side by side.
+        that may go on side by side. With `follows`, the request continues the latest however little they share.
         """
-        conversation, change = self._place(step, None if self._shared_history else (step.agent, lane), branch)
+        if follows:
+            conversation, change = self._conversations[0], compare(self._conversations[0].last, step)
+        else:
+            conversation, change = self._place(step, None if self._shared_history else (step.agent, lane), branch)
         step = replace(change.step, estimated_input_tokens=_weigh(conversation, change))
         change = replace(change, step=step, sent=sent)
         last = conversation.last
@@ -63,9 +66,8 @@ class Analyzer:
             # What was over before we began to watch has been reported by whoever watched it.
             self._judge(conversation, exchange, quietly=exchange.inherited and exchange is not exchanges[-1])
         self._consult(conversation, step.number, step.agent, lambda detector: detector.on_request(change))
-        if change.rewritten:
-            keys = {message.key for message in step.request}
-            self._notices += self._episodes.clear_departed(conversation.identity, keys.__contains__, step.number)
+        if change.removed:
+            self._notices += self._episodes.clear_departed(conversation.identity, change)
         conversation.last, conversation.branch = step, branch
         conversation.in_flight, conversation.answered = True, False
         return change, exchanges
@@ -75,7 +77,7 @@ class Analyzer:
         if conversation := self._ending_with(step.number):
             conversation.last, conversation.in_flight = step, False
             if step.reply:
-                conversation.message_tokens += ESTIMATE.message(step.reply)
+                conversation.message_tokens += estimated(step.reply)
             self._consult(conversation, step.number, step.agent, lambda detector: detector.on_reply(step))
 
     def unsent_results(self, number: int, results: Sequence[Message]) -> None:
@@ -146,14 +148,25 @@ class Analyzer:
     ) -> Notice | None:
         if isinstance(verdict, Cleared):
             return self._episodes.clear(source, verdict.episode, step)
+        if verdict.kind in self._settings.silence:
+            return None
+        last = conversation.last
+        if (
+            not self._shared_history
+            and last
+            and last.number == verdict.step
+            and (verdict.message_index or 0) > len(last.request)
+        ):
+            # A step holds no results, so the reply that asked for one stands for it.
+            verdict = replace(verdict, message_index=len(last.request))
         finding = self._episodes.admit(source, verdict, conversation.identity)
         return finding and replace(finding, session_id=self._session_id, agent=finding.agent or agent)
 
 
 def _weigh(conversation: _Conversation, change: Change) -> int:
     """Keep the conversation's estimated size up to date from what came and went."""
-    conversation.message_tokens += sum(ESTIMATE.message(message) for _, message in change.added)
-    conversation.message_tokens -= sum(ESTIMATE.message(message) for _, message in change.removed)
+    conversation.message_tokens += sum(estimated(message) for _, message in change.added)
+    conversation.message_tokens -= sum(estimated(message) for _, message in change.removed)
     if change.previous is None or change.previous.tools != change.step.tools:
         conversation.tool_tokens = ESTIMATE.tools(change.step.tools)
     return REPLY_FRAMING + conversation.message_tokens + conversation.tool_tokens

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from ctxhealth.model.detector import Change, Placed
-from ctxhealth.model.history import History
+from ctxhealth.model.history import History, common_run
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step
 
@@ -21,29 +22,37 @@ def compare(previous: Step | None, step: Step) -> Change:
     identical = before.shared_with(request)
     step = replace(step, request=before.head(identical).plus(request[identical:]))
 
-    old, new = context_from(previous, identical), placed(request, identical)
-    same = 0
-    while same < min(len(old), len(new)) and old[same].message.key == new[same].message.key:
-        same += 1
-    old, new, kept = old[same:], new[same:], identical + same
-    if not old:
-        return Change(step=step, previous=previous, kept=kept, appended=new)
+    reply = [Placed(len(before), previous.reply)] if previous.reply else []
+    kept = identical
+    for was, now in zip(chain(before[kept:], (each.message for each in reply)), request[kept:], strict=False):
+        if was.key != now.key:
+            break
+        kept += 1
+    if kept == len(before) + len(reply):
+        return Change(step=step, previous=previous, kept=kept, appended=placed(request, kept))
 
+    # An edit near the start leaves a long run of messages as they were, and those need no closer look.
+    run = common_run(before[kept:], request[kept:])
+    run = range(kept + run.start, kept + run.stop)
+    old = placed(before, kept, len(before) - len(run)) + reply
+    new = placed(request, kept, run.start) + placed(request, run.stop)
     removed, added = _missing_from(new, old), _missing_from(old, new)
-    boundary = _end_of_old(new, added, previous.reply)
+    boundary = _end_of_old(new, added, previous.reply, run.stop if run else 0)
+    inserted = [each for each in added if each.at < boundary]
     return Change(
         step=step,
         previous=previous,
         kept=kept,
         removed=removed,
-        inserted=[each for each in added if each.at < boundary],
+        inserted=inserted,
         appended=[each for each in new if each.at >= boundary],
         rewritten=True,
+        in_place=bool(run) and run.stop == len(before) and len(removed) == len(inserted) == run.start - kept,
     )
 
 
-def placed(messages: Sequence[Message], start: int) -> list[Placed]:
-    return [Placed(at, message) for at, message in enumerate(messages[start:], start)]
+def placed(messages: Sequence[Message], start: int, stop: int | None = None) -> list[Placed]:
+    return [Placed(at, message) for at, message in enumerate(messages[start:stop], start)]
 
 
 def context_from(step: Step, start: int) -> list[Placed]:
@@ -69,13 +78,13 @@ def _missing_from(others: Iterable[Placed], messages: Iterable[Placed]) -> list[
     return missing
 
 
-def _end_of_old(new: list[Placed], added: list[Placed], reply: Message | None) -> int:
+def _end_of_old(new: list[Placed], added: list[Placed], reply: Message | None, least: int) -> int:
     """The index from which a rewritten request holds only what happened since the previous step."""
     for at, message in reversed(new):
         if stands_for(message, reply):
-            return at + 1
+            return max(at + 1, least)
     fresh = {each.at for each in added}
-    last_old = max((at for at, message in new if at not in fresh or message.role == "system"), default=-1)
+    last_old = max([least - 1, *(at for at, message in new if at not in fresh or message.role == "system")])
     for at, message in new:
         if at > last_old:
             # With the reply gone, the first new message may be its stand-in. A tool result never is.

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 from ctxhealth.model.detector import Change
 from ctxhealth.model.message import Message
-from ctxhealth.sessions.changes import placed, stands_for
+from ctxhealth.sessions.changes import stands_for
 from ctxhealth.text.summaries import announces_summary
 
 
@@ -37,12 +37,12 @@ def tie(change: Change, *, same_branch: bool, in_flight: bool) -> Tie:
     if not change.rewritten:
         return Tie.EXTENDS
 
-    rest = placed(request, change.kept)
+    rest = request[change.kept :]
     asked = {call.id for call in previous.reply.tool_calls} if previous.reply else set()
-    if any(stands_for(m, previous.reply) or any(r.call_id in asked for r in m.tool_results) for _, m in rest):
+    if any(stands_for(m, previous.reply) or any(r.call_id in asked for r in m.tool_results) for m in reversed(rest)):
         return Tie.ANSWERS
     new = {each.at for each in change.added}
-    if any(at not in new and message.role != "system" for at, message in rest):
+    if any(at not in new and message.role != "system" for at, message in enumerate(rest, change.kept)):
         return Tie.OVERLAPS
     if change.added and _opening(previous.request) in (None, _opening(request)):
         interrupted = same_branch and asked and any(message.tool_results for _, message in change.removed)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ctxhealth.model.detector import Change
 from ctxhealth.model.digest import digest
 from ctxhealth.model.finding import Finding, Severity
 
@@ -56,14 +57,13 @@ class Episodes:
         known = self._open.pop((source, label), None)
         return Clearing(known.id, step) if known else None
 
-    def clear_departed(self, owner: object, present: Callable[[str], bool], step: int) -> list[Clearing]:
+    def clear_departed(self, owner: object, change: Change) -> list[Clearing]:
         """Clear a conversation's episodes whose messages have all left its context."""
-        gone = [
-            key
-            for key, known in self._open.items()
-            if known.owner is owner and known.anchors and not any(map(present, known.anchors))
-        ]
-        return [Clearing(self._open.pop(key).id, step) for key in gone]
+        removed = {message.key for _, message in change.removed}
+        touched = [key for key, known in self._open.items() if known.owner is owner and removed & {*known.anchors}]
+        present = {message.key for message in change.step.request} if touched else set()
+        gone = [key for key in touched if present.isdisjoint(self._open[key].anchors)]
+        return [Clearing(self._open.pop(key).id, change.step.number) for key in gone]
 
 
 def settle(notices: Sequence[Notice]) -> list[Finding]:

@@ -10,12 +10,13 @@ from ctxhealth.formats.conversation import read
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
-from ctxhealth.model.settings import Settings, settings_or_default
+from ctxhealth.model.settings import Settings
+from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.health import Health
 from ctxhealth.sessions.transcripts import analyse_transcript
 from ctxhealth.text.prices import model_facts
 from ctxhealth.text.quoting import counted
-from ctxhealth.text.tokens import ESTIMATE
+from ctxhealth.text.tokens import ESTIMATE, Tokenizer
 from ctxhealth.text.vocabulary import TokenizerChoice, resolve_tokenizer
 
 
@@ -54,12 +55,10 @@ def scan(
     Tokens are estimated unless `tokenizer` is "auto" (the model's tiktoken vocabulary), a vocabulary's name or a
     function that counts a text's tokens.
     """
-    settings = settings_or_default(settings)
-    if not isinstance(model, str | None):
-        raise InputError(f"expected a model's name, got {type(model).__name__}", "model")
-    given = read(messages)
+    settings = resolve_settings(settings)
+    given, model = read(messages), checked_model(model)
     given = replace(given, tools=given.tools if tools is None else read_tools(tools), model=model or given.model)
-    counter = ESTIMATE if tokenizer in (None, ESTIMATE.name) else resolve_tokenizer(tokenizer, model=given.model)
+    counter = counter_for(tokenizer, given.model)
     steps, findings = analyse_transcript(given, settings)
     return ScanResult(
         findings=findings,
@@ -69,3 +68,14 @@ def scan(
         tokenizer=counter.name,
         context_window=model_facts(given.model, overrides=settings.models).context_window,
     )
+
+
+def checked_model(model: object) -> str | None:
+    if not isinstance(model, str | None):
+        raise InputError(f"expected a model's name, got {type(model).__name__}", "model")
+    return model
+
+
+def counter_for(choice: TokenizerChoice | None, model: str | None) -> Tokenizer:
+    """A report has no cap to keep, so its estimate need not err high."""
+    return ESTIMATE if choice in (None, ESTIMATE.name) else resolve_tokenizer(choice, model=model)

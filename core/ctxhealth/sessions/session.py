@@ -10,8 +10,9 @@ from ctxhealth.formats.conversation import read
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.model.finding import Finding
-from ctxhealth.model.settings import Settings, settings_or_default
+from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
+from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.health import Health
 from ctxhealth.sessions.loading import load_findings, load_steps
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
@@ -39,7 +40,7 @@ class Session(Health):
         conversation = read(messages)
         if tools is not None:
             conversation = replace(conversation, tools=read_tools(tools))
-        steps, findings = analyse_transcript(conversation, settings_or_default(settings))
+        steps, findings = analyse_transcript(conversation, resolve_settings(settings))
         return cls(steps=steps, findings=findings)
 
     @classmethod
@@ -47,7 +48,7 @@ class Session(Health):
         cls, calls: Iterable[tuple[object, object]], *, tools: object = None, settings: Settings | None = None
     ) -> Session:
         """Analyse (request, reply) pairs, which also show what was dropped from one request to the next."""
-        steps, findings = analyse_calls(calls, tools, settings_or_default(settings))
+        steps, findings = analyse_calls(calls, tools, resolve_settings(settings))
         return cls(steps=steps, findings=findings)
 
     @classmethod

@@ -17,7 +17,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.analyzer import Analyzer
 from ctxhealth.sessions.episodes import settle
-from ctxhealth.text.prices import priced
+from ctxhealth.text.prices import model_facts, priced
 
 
 class Analysis(NamedTuple):
@@ -25,18 +25,24 @@ class Analysis(NamedTuple):
     findings: list[Finding]
 
 
-def analyse_transcript(conversation: Conversation, settings: Settings) -> Analysis:
-    """Each assistant message is a step, whose request is all that stands before it."""
-    analyzer = Analyzer(settings, shared_history=True)
-    history = History(conversation.messages)
-    template = Step(
+def first_step(conversation: Conversation, settings: Settings) -> Step:
+    """A whole conversation as one request."""
+    return Step(
         number=0,
-        request=history,
+        request=History(conversation.messages),
         tools=conversation.tools,
         model=conversation.model,
         params=conversation.params,
         partial=conversation.partial,
+        context_window=model_facts(conversation.model, overrides=settings.models).context_window,
     )
+
+
+def analyse_transcript(conversation: Conversation, settings: Settings) -> Analysis:
+    """Each assistant message is a step, whose request is all that stands before it."""
+    analyzer = Analyzer(settings, shared_history=True)
+    template = first_step(conversation, settings)
+    history = History.of(template.request)
     steps: list[Step] = []
     for at, message in enumerate(history):
         if message.role == "assistant":
@@ -46,7 +52,7 @@ def analyse_transcript(conversation: Conversation, settings: Settings) -> Analys
             analyzer.reply(steps[-1])
     if history and history[-1].role != "assistant":
         analyzer.request(replace(template, number=len(steps), agent=steps[-1].agent if steps else None), sent=False)
-    return Analysis(steps, [_as_given(each, conversation.positions) for each in settle(analyzer.take_notices())])
+    return Analysis(steps, [as_given(each, conversation.positions) for each in settle(analyzer.take_notices())])
 
 
 def analyse_calls(calls: Iterable[Any], tools: object, settings: Settings) -> Analysis:
@@ -70,7 +76,7 @@ def analyse_calls(calls: Iterable[Any], tools: object, settings: Settings) -> An
             agent=reply.message.name if reply and reply.message else None,
             model=request.model,
         )
-        step = analyzer.request(step)[0].step
+        step = analyzer.request(priced(step, reply.model if reply else None, None, settings.models))[0].step
         if reply:
             step = priced(replace(step, reply=reply.message, usage=reply.usage), reply.model, None, settings.models)
         analyzer.reply(step)
@@ -78,7 +84,7 @@ def analyse_calls(calls: Iterable[Any], tools: object, settings: Settings) -> An
     return Analysis(steps, settle(analyzer.take_notices()))
 
 
-def _as_given(finding: Finding, positions: Sequence[int | None]) -> Finding:
+def as_given(finding: Finding, positions: Sequence[int | None]) -> Finding:
     """A format may keep the system prompt outside its list, or spread one reply over several items."""
     at = finding.message_index
     return replace(finding, message_index=positions[at] if at is not None and at < len(positions) else None)

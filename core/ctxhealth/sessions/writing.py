@@ -22,7 +22,7 @@ from ctxhealth.sessions.deltas import delta_from
 from ctxhealth.sessions.episodes import Notice
 from ctxhealth.text.failures import failure_of
 from ctxhealth.text.masking import Known
-from ctxhealth.text.tokens import ESTIMATE
+from ctxhealth.text.tokens import estimated
 
 # Remembering what was written only saves work: the store ignores a repeat.
 _REMEMBERED_CONTENTS = 512
@@ -165,7 +165,7 @@ class SessionWriter:
     def _content(self, message: Message) -> str:
         if known := self._contents.get((message.id, self.capture)):
             return known
-        body, tokens = self._filter.message(message), ESTIMATE.message(message)
+        body, tokens = self._filter.message(message), estimated(message)
         # A hash of the original would let a reader confirm a guess at what was left out.
         fields = {"role": message.role, "name": body.get("name"), "tokens": tokens, "body": _json(body)}
         stored = digest(fields)

@@ -14,6 +14,7 @@ from ctxhealth.model.parts import ToolResult
 _EDGE = 200
 # An error message is short. A longer text has to open as one, or end in a stack trace.
 _SHORT = 400
+_ONE_LINE = 160
 _TAIL = 4_000
 # Beyond this a body is data, and parsing it would cost more than it could tell.
 _LONGEST_BODY = 50_000
@@ -21,7 +22,7 @@ _LONGEST_BODY = 50_000
 _ENVELOPE_KEYS = 4
 
 _EXIT = re.compile(
-    r"\b(?:(?:exit|return)[ _-]?(?:code|status)|exited(?: with)?(?: (?:exit )?(?:code|status))?)"
+    r"\b(?:(?:exit|return)[ _-]?(?:code|status)|exit(?= \d)|rc(?==)|exited(?: with)?(?: (?:exit )?(?:code|status))?)"
     r"[\s\"':=>(]{1,4}(-?\d+)",
     re.IGNORECASE,
 )
@@ -45,7 +46,28 @@ _SAYS_FAILURE = re.compile(
     r"|E(?:NOENT|ACCES|CONN[A-Z]+|TIMEDOUT|PERM))\b|\w(?:Error|Exception):|\berror:|错误|失败|エラー",
     re.IGNORECASE,
 )
-_DENIES_FAILURE = re.compile(r"\b(?:0|no|none|zero|nothing) (?:\w+ )?(?:fail|error|invalid)|\bfail\w*\W{1,3}0\b", re.I)
+# Signs of trouble that count only in a one-line answer, where there is nothing else for them to be about.
+_HINTS_FAILURE = re.compile(
+    r"\b(?:timeout(?![\s\"']*[:=]| (?:set|updated|changed))|errors?(?![ .](?:log|handl|report|count|rate))|exception"
+    r"|failure|fault"
+    r"|(?:is|was|are|has|have|been) (?:\w+ly )?"
+    r"(?:locked|expired|down|busy|offline|full(?! of)|required|declined|blocked|corrupt\w*)"
+    r"|bad (?:gateway|request|credentials)|out of (?:memory|range|space|disk)|no (?:space|route|access|permission)"
+    r"|no \w+ (?:with|named|called|exists|for id)|unknown \w+(?::| ['\"`]|\W*$)|must (?:be|have|not)"
+    r"|retry (?:after|in|later)|connection (?:reset|closed|lost|aborted)|broken pipe"
+    r"|(?:token|session|key|certificate|lease) (?:\w+ )?expired|overloaded|throttled|exhausted|deadlock|crashed"
+    r"|aborted|^killed|illegal|unexpected|malfunction|limit reached|^oops|^fail|err(?:_\w+)?"
+    r"|(?:payment|card|transaction|request) (?:declined|blocked)|(?:server|service|resource|device) (?:busy|down)"
+    r"|nothing (?:match|exist)\w+|no \w+ (?:matches|exists)"
+    r"|(?:did|does|is|was)(?: not|n't) (?:respond|answer|match|work|succeed|available|accessible)"
+    r"|not (?:available|implemented)|(?:status|code|http|returned|responded with)\W{1,3}[45]\d\d)\b"
+    r"|^[\u274c\u2717\u2718]",
+    re.IGNORECASE,
+)
+_ERROR_TAG = re.compile(r"\s*<(?:\w+[_-])?(?:error|exception|fault)\b|.{0,200}<(?:title|h1)>\s*[45]\d\d ", re.I | re.S)
+_DENIES_FAILURE = re.compile(
+    r"\b(?:0|no|none|zero|nothing) (?:\w+ )?(?:fail|error|invalid)|\b(?:fail|error)\w*\W{1,3}0\b", re.I
+)
 _IS_CODE = re.compile(r"^\s*(?:\d+[:\t|]|[\w./-]+:\d+:(?!\d)|#|//|(?:def|class|raise|throw|return|import|if|try)\b)")
 _TRACE = re.compile(r"^Traceback \(most recent call last\):|^\s+at \S.{0,300}:\d+\)?$", re.MULTILINE)
 _ERROR_LINE = re.compile(
@@ -54,7 +76,20 @@ _ERROR_LINE = re.compile(
 
 _NOTHING: tuple[object, ...] = (None, False, 0, "", "none", "null", "ok", "false", "0", [], {})
 _FAILED_WORDS = ("error", "failed", "failure", "fail", "denied", "rejected", "timeout")
-_EXPLANATIONS = ("error", "errors", "errormessage", "message", "msg", "detail", "reason", "stderr", "description")
+_EXPLANATIONS = (
+    "error",
+    "err",
+    "exception",
+    "errors",
+    "errormessage",
+    "message",
+    "msg",
+    "detail",
+    "reason",
+    "stderr",
+    "description",
+)
+_BOOKKEEPING = re.compile(r"request|trace|time|elapsed|ms$|code|type|retry|url$|^ref")
 _OUTPUTS = ("output", "stdout", "text", "content", "result", "body")
 
 
@@ -99,6 +134,9 @@ def _failure_in_prose(text: str) -> str | None:
         return _error_line(text) if _TRACE.search(text[:_TAIL]) else " ".join(opening.split())
     if len(text) <= _SHORT and head.count("\n") < 4 and _SAYS_FAILURE.search(head) and not _DENIES_FAILURE.search(head):
         return " ".join(opening.split())
+    is_one_line = len(text) <= _ONE_LINE and "\n" not in opening.strip()
+    if (is_one_line and _HINTS_FAILURE.search(head) and not _DENIES_FAILURE.search(head)) or _ERROR_TAG.match(text):
+        return " ".join(opening.split()) or text[:_SHORT]
     last = text[-_SHORT:].rpartition("\n")[2]
     if _TRACE.search(text[-_TAIL:]) and (_ERROR_LINE.match(last) or _TRACE.match(last)):
         return _error_line(text)
@@ -119,14 +157,30 @@ def _failure_in_body(body: dict[Any, Any]) -> str | None:
     if (
         fields.get("iserror") is True
         or any(fields.get(key) is False for key in ("success", "ok"))
-        or any(not _is_nothing(fields.get(key)) for key in ("error", "errormessage", "exception"))
+        or any(
+            not _is_nothing(fields.get(key))
+            for key in ("error", "err", "errormessage", "errorcode", "exception", "fault")
+        )
         or (isinstance(fields.get("errors"), list) and fields["errors"] and not fields.get("data"))
         or (is_envelope and any(isinstance(each, int) and 400 <= each < 600 for each in statuses[:4]))
-        or (is_envelope and any(str(each).lower() in _FAILED_WORDS for each in statuses if isinstance(each, str)))
+        or (is_envelope and any(_is_failed_status(each) for each in statuses if isinstance(each, str)))
+        or (_is_bare_notice(fields) and isinstance(said, str) and _failure_in_prose(said))
     ):
         return _as_text(said if said not in (None, True) else output or body)[:_SHORT]
     # A wrapper around one text is judged by that text.
     return _failure_in_prose(output or _as_text(said or "")) if len(fields) == 1 and _wraps_text(body) else None
+
+
+def _is_failed_status(status: str) -> bool:
+    words = status[:_ONE_LINE].replace("_", " ").lower()
+    return words in _FAILED_WORDS or bool(
+        re.fullmatch(r"[45]\d\d|err?(?:or)? .*|.* error", words) or _failure_in_prose(words)
+    )
+
+
+def _is_bare_notice(fields: dict[str, Any]) -> bool:
+    """Whether a body holds nothing but a message and its bookkeeping."""
+    return all(key in _EXPLANATIONS or _BOOKKEEPING.search(key) or _is_nothing(value) for key, value in fields.items())
 
 
 def _wraps_text(body: dict[Any, Any]) -> bool:

@@ -72,6 +72,10 @@ def model_facts(*names: str | None, provider: str | None = None, overrides: Mapp
     return ModelFacts(override, next(filter(None, (_find_listing(name, provider) for name in given)), None))
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}" if amount >= 0.001 or not amount else f"${amount:.6f}"
+
+
 def priced(step: Step, answered_by: str | None, provider: str | None, overrides: Mapping[str, ModelSpec]) -> Step:
     """A finished step with its cost and window, under the name of the model that answered."""
     facts = model_facts(answered_by, step.model, provider=provider, overrides=overrides)

@@ -54,3 +54,10 @@ class Tokenizer:
 
 
 ESTIMATE = Tokenizer("estimate", estimate_tokens)
+
+
+def estimated(message: Message) -> int:
+    """A message's size by the estimate, worked out once."""
+    if not message._tokens:
+        object.__setattr__(message, "_tokens", ESTIMATE.message(message))
+    return message._tokens
