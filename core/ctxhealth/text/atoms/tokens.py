@@ -67,6 +67,11 @@ def terms(text: str) -> list[str]:
     return [stem for raw in _raw_words(text) for word, stem in _expand(raw) if _has_content(word)]
 
 
+def stemmed(text: str) -> list[tuple[str, str]]:
+    """Every word of `text` in lower case, with its stem. Contractions are spelt out."""
+    return [pair for raw in _raw_words(text) for pair in _expand(raw)]
+
+
 def is_literal(key: str) -> bool:
     """Whether a concept is a number, a date or an identifier, which no paraphrase may change."""
     return (bool(key) and not key.isalpha()) or key in _date_keys()
