@@ -166,3 +166,8 @@ def test_a_rule_whose_number_changed_is_reported():
     task = "Book a room in Porto for the team. Keep the total under $500."
     [finding] = lost(summarised("A room in Porto is being booked for the team. Keep the total under $900.", task=task))
     assert "$500" in finding.evidence
+
+
+def test_an_answer_to_the_agents_question_is_not_the_task():
+    messages = run([assistant("Which job?"), user("Sure, it is the one at night.")], *work(4), DONE)
+    assert not lost(calls_of(messages, lambda request, _: [request[0], *request[1:][-4:]]))

@@ -143,7 +143,8 @@ def _lost_statements(spoken: list[Message], change: Change) -> list[str]:
         (at, atom.text)
         for at, message in enumerate(spoken)
         for atom in extract_atoms(mask(message.text))
-        if atom.kind in ("decision", "fact")
+        # One that holds a value stands or falls with that value.
+        if atom.kind in ("decision", "fact") and not any(values_in(atom.text))
     ][-MAX_VALUES:]
     if not atoms:
         return []

@@ -150,7 +150,9 @@ class LostInstructionDetector(Detector):
                 text = mask(message.text)
                 atoms = extract_atoms(text)
                 asks = " ".join(atom.text for atom in atoms if atom.kind == "task")
-                if message.key == self._latest and still_working(change):
+                # A later message that asks for nothing only answers a question, or says yes.
+                is_request = message.key == self._opening or any(atom.kind in ("task", "question") for atom in atoms)
+                if message.key == self._latest and still_working(change) and is_request:
                     yield _Instruction("task", text, Severity.CRITICAL, asks or text)
                 elif message.key == self._opening and asks:
                     yield _Instruction("task", text, Severity.WARNING, asks)

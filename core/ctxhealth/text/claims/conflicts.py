@@ -162,6 +162,8 @@ def _denies(denial: Claim, claim: Claim, unshared: set[str]) -> bool:
         return False
     if claim.tense == "future" != denial.tense and not (denial.is_ability or denial.is_existential):
         return False
+    if _has_own_object(denial, claim) and (unshared & claim.predicate or _has_own_object(claim, denial)):
+        return False
     # "Not in March" and "not by phone" leave other months and ways open.
     is_matched = all(
         any(agree(slot, each) for each in slots_of(claim))
@@ -170,6 +172,13 @@ def _denies(denial: Claim, claim: Claim, unshared: set[str]) -> bool:
     )
     narrowing = unshared & denial.predicate - claim.predicate
     return is_matched and (not narrowing or (len(denial.predicate - narrowing) > 0 and is_setting(denial, narrowing)))
+
+
+def _has_own_object(claim: Claim, other: Claim) -> bool:
+    """A word such as "date" or "size" usually adds nothing, but after an article it is the very thing spoken of."""
+    said = claim.statement.clause.lower()
+    own = claim.predicate & concepts(tables.LIGHT) - other.predicate - other.subject
+    return any(f" {word} {claim.stems.get(key)}" in said for key in own for word in ("the", "your", "its", "their"))
 
 
 def _values_clash(earlier: Claim, later: Claim, differing: list[tuple[Slot, Slot]]) -> bool:
