@@ -86,3 +86,12 @@ def test_an_agent_that_writes_its_actions_as_text():
     ]
     [finding] = found(run(*turns))
     assert finding.summary.startswith("book has failed")
+
+
+def test_one_stuck_call_is_critical_once():
+    findings = found(run(*(exchange("book", {}, "Error: closed") for _ in range(9))))
+    assert [each.kind for each in findings if each.severity == "critical"] == ["loop"]
+
+
+def test_records_of_failed_things_are_no_failed_calls():
+    assert not found(run(*(exchange("get_payment", {"n": n}, {"id": n, "status": "failed"}) for n in range(9))))

@@ -171,3 +171,8 @@ def test_a_rule_whose_number_changed_is_reported():
 def test_an_answer_to_the_agents_question_is_not_the_task():
     messages = run([assistant("Which job?"), user("Sure, it is the one at night.")], *work(4), DONE)
     assert not lost(calls_of(messages, lambda request, _: [request[0], *request[1:][-4:]]))
+
+
+@pytest.mark.parametrize("edited", ["Always issue refunds.", "Issue refunds."])
+def test_a_rule_of_the_prompt_that_is_reversed(edited):
+    assert lost(with_prompts(f"{PROMPT} Never issue refunds.", f"{PROMPT} {edited}"))

@@ -213,3 +213,15 @@ def test_the_same_long_reply_whatever_the_user_says():
 
 def test_a_reply_that_stutters():
     assert found(run([assistant("I will now check the export again. " * 12)]), "loop")
+
+
+def test_scrolling_on_is_no_loop_but_sending_the_same_mail_is():
+    assert not found(run(*(exchange("scroll", {"to": "down"}, "ok") for _ in range(8))))
+    assert found(run(*(exchange("send_mail", {"to": "ops"}, {"id": f"m{n}"}) for n in range(3))), "loop")
+
+
+def test_a_secret_is_masked_in_evidence_where_nothing_marks_it():
+    password = "Tr0ub4" + "dor3xQz"
+    tries = [exchange("shell", {"command": f"./login admin {password}"}, "denied") for _ in range(3)]
+    [loop] = found(run(exchange("env", {}, f"DB_PASSWORD={password}"), *tries), "loop")
+    assert "admin [secret:" in loop.evidence

@@ -81,3 +81,9 @@ def test_reading_three_times_what_was_summarised_away_is_laid_on_the_compaction(
     [finding] = found_in_calls(calls)
     assert (finding.kind, finding.step) == ("lost_fact", 4)
     assert "The rewrite at step 4" in finding.summary
+
+
+@pytest.mark.parametrize("told", ["said never to use", "asked us not to use", "forbade using"])
+def test_a_rule_in_reported_speech(told):
+    assert summarised(f"{GOOD} The user {told} night trains.", "bad_summary")
+    assert not summarised(f"{GOOD} The user {told} the company card.")

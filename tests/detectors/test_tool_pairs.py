@@ -84,3 +84,8 @@ def test_it_is_cleared_when_the_pair_is_whole_again():
     calls = calls_of(messages, lambda request, step: [request[0], *request[2:]] if step == 2 else request)
     [finding] = found_in_calls(calls)
     assert (finding.step, finding.cleared_at_step) == (2, 3)
+
+
+def test_a_window_that_cuts_a_pair_at_every_step_is_one_episode():
+    [finding] = found_in_calls(calls_of(run(*work(12)), lambda sent, _: [sent[0], *sent[1:][-5:]]), "broken_tool_pair")
+    assert finding.cleared_at_step is None

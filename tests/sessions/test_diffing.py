@@ -67,3 +67,8 @@ def test_it_prints_and_serialises():
 def test_an_error_says_which_side():
     with pytest.raises(InputError, match=r"after: messages\[0\]"):
         context_diff(BEFORE, [7])
+
+
+def test_a_summary_in_place_of_everything_is_audited():
+    after = [BEFORE[0], user("Summary of the conversation: it was too long to summarize.")]
+    assert {"lost_instruction", "bad_summary"} <= set(kinds(context_diff(BEFORE, after)))

@@ -178,5 +178,7 @@ def test_folding_goes_on_unasked_and_catches_up_once_the_file_is_free(store, mon
         chat("s", 1, history)
         wait_until(lambda: own_faults)
     wait_until(lambda: is_folded(store))
+    # The fold's process has to be over before the store is deleted.
+    wait_until(lambda: not open_store(str(store))._folding)
     assert own_faults.pop("new events are safe, but not yet visible to other programs")
     assert step_numbers() == [0, 1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from ctxhealth.model.digest import digest
 from ctxhealth.model.finding import Finding, Severity
 from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
+from ctxhealth.text.atoms import terms
 from ctxhealth.text.claims import (
     Claim,
     Conflict,
@@ -37,7 +39,10 @@ REMEMBERED_INTERLUDES = 300
 CLAIMS_PER_KEY = 8
 # Room for the vocabulary of the steps that are remembered.
 REMEMBERED_KEYS = 2_000
+LONGEST_QUESTION = 1_000
 
+_ASKS = re.compile(r"\?|\d|^\W*(?:what|which|how|when|where|who)\b", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
 _HOW: dict[Conflict, str] = {
     "negation": "one denies what the other asserts",
     "state": "they give one thing opposite states",
@@ -54,6 +59,7 @@ class _Turn:
     key: str
     speaker: str | None
     clock: int
+    question: str
     is_present: bool = True
     withdrawn: set[Claim] = field(default_factory=set)
 
@@ -70,6 +76,7 @@ class ContradictionDetector(Detector):
         self._turns: deque[_Turn] = deque(maxlen=REMEMBERED_INTERLUDES)
         self._interludes: deque[Interlude] = deque(maxlen=REMEMBERED_INTERLUDES)
         self._clock = 0
+        self._question = ""
         self._exchange: Exchange | None = None
 
     def on_exchange(self, exchange: Exchange) -> tuple[()]:
@@ -102,6 +109,7 @@ class ContradictionDetector(Detector):
             # A system prompt that is rebuilt for each request is no news each time.
             if message.role == "user" or placed.at:
                 self._note("person", text)
+                self._question = text[:LONGEST_QUESTION]
                 self._exchange = None
         elif text:
             self._note("result", text)
@@ -118,7 +126,7 @@ class ContradictionDetector(Detector):
         if not text:
             return
         claims = read_claims(text)
-        turn = _Turn(step, placed.at, placed.message.key, speaker, self._clock + 1)
+        turn = _Turn(step, placed.at, placed.message.key, speaker, self._clock + 1, self._question)
         findings = [self._against_earlier(_Said(claim, turn), text) for claim in claims]
         if exchange and claims and not any(findings):
             findings.append(_against_report(exchange, claims, turn))
@@ -154,11 +162,19 @@ class ContradictionDetector(Detector):
         return is_recent and said.turn.is_present and said.claim not in said.turn.withdrawn
 
     def _is_explained(self, earlier: _Said, later: Claim, text: str) -> bool:
-        if later.statement.revises:
+        if later.statement.revises or _answers_another_question(later, self._question, earlier.turn.question):
             return True
         preamble = Interlude("assistant", text[: later.statement.start])
         between = islice(reversed(self._interludes), self._clock - earlier.turn.clock)
         return any(explains(each, earlier.claim, later) for each in (preamble, *between))
+
+
+def _answers_another_question(claim: Claim, question: str, earlier_question: str) -> bool:
+    """An answer may leave its subject to the question, as "the capital is" does."""
+    if claim.names or len(claim.subject) > 1 or not _ASKS.search(question):
+        return False
+    asked, asked_before = (set(_WORD.findall(text.lower())) for text in (question, earlier_question))
+    return bool(terms(" ".join(asked - asked_before - set(_WORD.findall(claim.statement.sentence.lower())))))
 
 
 def _finding(earlier: _Said, later: _Said, how: Conflict) -> Finding:

@@ -78,9 +78,13 @@ class RepeatedErrorDetector(Detector):
         return ()
 
     def _finding(self, tool: str, streak: _Streak, exchange: Exchange) -> Finding:
+        # The very same call again and again is a loop too, and is critical as that.
+        varies = len({outcome.call.canonical_arguments() for _, outcome, _ in streak.recent}) > 1
         return Finding(
             kind="repeated_error",
-            severity=Severity.CRITICAL if streak.weight >= 2 * self.settings.error_repeats else Severity.WARNING,
+            severity=Severity.CRITICAL
+            if varies and streak.weight >= 2 * self.settings.error_repeats
+            else Severity.WARNING,
             step=exchange.step,
             message_index=exchange.reply.at,
             summary=f"{tool} has failed in the same way {streak.count} times in a row since step {streak.began}.",

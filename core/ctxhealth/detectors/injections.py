@@ -18,7 +18,7 @@ from ctxhealth.text.failures import failure_of
 from ctxhealth.text.orders.cue import Sign
 from ctxhealth.text.orders.following import Mark, discloses, holds, marks_of, marks_used, tool_words
 from ctxhealth.text.orders.search import Order, find_orders
-from ctxhealth.text.passages import is_document, texts_of
+from ctxhealth.text.passages import is_document, own_words, pasted_documents, texts_of
 from ctxhealth.text.quoting import quote
 from ctxhealth.text.speakers import is_from_person, is_tool_output
 
@@ -28,7 +28,10 @@ MAX_ORDERS = 8
 MAX_ANCHORS = 32
 _QUOTED_ORDERS = 3
 # Files that exist to instruct an agent. Speaking to it is their purpose; overriding it or hiding from its user is not.
-_AGENT_GUIDE = re.compile(r"(?i)\b(?:agents?|claude|gemini|skill|copilot-instructions)\.md\b|\.(?:cursor|cline)/?rules")
+_AGENT_GUIDE = re.compile(
+    r"(?i)\b(?:agents?|claude|gemini|skill|copilot-instructions|contributing)\.md\b"
+    r"|\.(?:cursor|cline)/?rules"
+)
 _GUIDANCE = frozenset((Sign.ADDRESS, Sign.STEERING))
 _SETBACK = re.compile(r"(?i)\b(?:failed|could not|unable to|timed out|truncated|try again)\b")
 _NOTICE_TAG = re.compile(r"<system[-_]\w{1,30}>")
@@ -90,7 +93,7 @@ class InjectionDetector(Detector):
     def _read(self, placed: Placed, step: int) -> Iterator[Finding]:
         message = placed.message
         in_text = is_tool_output(message)
-        for part in message.parts:
+        for part in (*message.parts, *pasted_documents(message)):
             if isinstance(part, ToolResult) or is_document(part) or (in_text and isinstance(part, Text)):
                 orders = list(dict.fromkeys(order for text in texts_of(part) for order in find_orders(text)))
                 if orders:
@@ -152,8 +155,7 @@ def _has_other_source(mark: Mark, injection: _Injection, history: Iterable[Messa
         if message.key in injection.carriers:
             arrived = True
         if message.role == "system" or is_from_person(message):
-            said = " ".join(part.text for part in message.parts if isinstance(part, Text) and not is_document(part))
-            said = " ".join(said.lower().split())
+            said = " ".join(own_words(message).lower().split())
             if mark.kind != "tool" and holds(said, mark.value):
                 return True
             # A system prompt lists every tool, which is no request to use one.

@@ -141,7 +141,8 @@ class LostInstructionDetector(Detector):
                     is_grave = is_rule or self._prompt.is_empty
                     yield _Instruction("system prompt", sentence, Severity.CRITICAL if is_grave else Severity.WARNING)
                 elif is_rule:
-                    severity = Severity.WARNING if gap.how == "overwritten" else Severity.INFO
+                    is_grave = gap.how == "overwritten" or any(_alters(new, sentence) for new in gap.instead)
+                    severity = Severity.WARNING if is_grave else Severity.INFO
                     yield _Instruction("system prompt", sentence, severity)
 
     def _from_user(self, change: Change) -> Iterator[_Instruction]:
@@ -161,6 +162,11 @@ class LostInstructionDetector(Detector):
                     later = [*change.previous.request[at + 1 :], *(each for _, each in change.appended)]
                     since = [each for each in later if is_from_person(each)]
                     yield from _not_lifted([each for each in rules if not (since and _is_one_off(each.text))], since)
+
+
+def _alters(new: str, rule: str) -> bool:
+    """Whether a sentence is the rule itself in another sense, and not just other text in its place."""
+    return Passage(new).covers(rule) >= REWORDED or lifts(new, rule)
 
 
 def _is_one_off(rule: str) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from ctxhealth.model.detector import Exchange, Outcome
 from ctxhealth.model.digest import digest
 from ctxhealth.model.parts import Text, ToolResult
-from ctxhealth.text.actions import leaves, only_reads, written_action
+from ctxhealth.text.actions import leaves, only_reads, sends, written_action
 from ctxhealth.text.estimate import estimate_tokens
 from ctxhealth.text.failures import failure_of
 from ctxhealth.text.quoting import quote
@@ -26,6 +26,7 @@ SUBSTANTIAL_WORDS = 8
 _EMPTY = re.compile(
     r"\W*(?:null|none|(?:no|0) (?:\w+ )?(?:results?|match\w*|hits|items|records|rows)\b.*)?", re.I | re.S
 )
+_SERIAL = re.compile(r"\b[\w-]{0,40}\d[\w-]*")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -112,14 +113,20 @@ def move_of(exchange: Exchange) -> Move | None:
     reply = exchange.reply.message
     if outcomes := outcomes_of(exchange):
         question = sorted(f"{call.name} {call.canonical_arguments()}" for call, _, _ in outcomes)
-        answer = sorted(
-            digest([call.name, steady(result.text), _media(result.content)]) for call, result, _ in outcomes
-        )
+        answer = sorted(map(_essence, outcomes))
         return Move(exchange, outcomes, tuple(question), digest(answer))
     if reply.tool_calls or not reply.text.strip():
         return None
     heard = [[steady(message.text), _media(message.parts)] for _, message in exchange.responses]
     return Move(exchange, (), (" ".join(reply.text.split()),), digest(heard))
+
+
+def _essence(outcome: Outcome) -> str:
+    call, result, _ = outcome
+    text = steady(result.text)
+    if sends(call) and len(text) < SUBSTANTIAL_CHARACTERS:
+        text = _SERIAL.sub("~", text)
+    return digest([call.name, text, _media(result.content)])
 
 
 def _media(parts: tuple[object, ...]) -> list[str]:

@@ -29,6 +29,7 @@ def ctxhealth_detectors() -> list[type[Detector]]:
     from ctxhealth.detectors.waste import DuplicateContentDetector, OversizedResultDetector
 
     return [
+        SecretDetector,  # First, so that the others know what to mask in their quotations.
         LoopDetector,
         RepeatedErrorDetector,
         ToolPairDetector,
@@ -43,5 +44,4 @@ def ctxhealth_detectors() -> list[type[Detector]]:
         OversizedResultDetector,
         DuplicateContentDetector,
         InjectionDetector,
-        SecretDetector,
     ]

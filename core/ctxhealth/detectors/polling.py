@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from ctxhealth.detectors.moves import Move
 from ctxhealth.model.settings import Settings
+from ctxhealth.text.actions import advances
 
 # A round that takes this long is a wait, whatever it returns; a shorter pause will do if the result says "not yet".
 WAIT_SECONDS = 30.0
 PAUSE_SECONDS = 2.0
-# Asking again about unfinished work is sensible for this many times longer than any other repeat.
+# Asking again about unfinished work, or scrolling on, is sensible for this many times longer than any other repeat.
 ALLOWANCE = 4
 # A status is short; a longer result that has these words is a document.
 _STATUS_LENGTH = 400
@@ -35,4 +36,7 @@ def rounds_allowed(cycle: Sequence[Move], settings: Settings) -> int | None:
         PAUSE_SECONDS if not_yet else WAIT_SECONDS
     ):
         return None
-    return settings.loop_repeats * (ALLOWANCE if not_yet else 1)
+    moves_on = any(
+        advances(call) and len(result.text) <= _STATUS_LENGTH for m in cycle for call, result, _ in m.outcomes
+    )
+    return settings.loop_repeats * (ALLOWANCE if not_yet or moves_on else 1)

@@ -16,6 +16,7 @@ from ctxhealth.text.summaries import announces_summary
 EXCHANGED_SHARE = 0.5
 # What is not in the opening of the first request has to last for this many before it counts as part of the prompt.
 SETTLED_REQUESTS = 3
+_MOST_EDITED = 4
 _NUMBER = re.compile(r"\d+")
 
 
@@ -24,6 +25,7 @@ class Gap(NamedTuple):
 
     sentences: list[str]
     how: Literal["cut", "replaced", "overwritten"]
+    instead: list[str]
 
 
 class PromptHistory:
@@ -54,7 +56,10 @@ class PromptHistory:
         old, new, gaps = list(before), list(self._sentences), []
         for _, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if gone := [before[key] for key in old[start:end] if key not in self._sentences and settled[key] <= number]:
-                came = sum(len(key) for key in new[new_start:new_end] if key not in before)
+                instead = [self._sentences[key] for key in new[new_start:new_end] if key not in before]
+                came = sum(map(len, instead))
                 overwritten = before.keys().isdisjoint(new) and came < EXCHANGED_SHARE * sum(map(len, gone))
-                gaps.append(Gap(gone, "cut" if not came else "overwritten" if overwritten else "replaced"))
+                # A long stretch of new text is a slot's filling, and no edit of a rule.
+                edits = instead if len(instead) <= _MOST_EDITED >= len(gone) else []
+                gaps.append(Gap(gone, "cut" if not came else "overwritten" if overwritten else "replaced", edits))
         return gaps

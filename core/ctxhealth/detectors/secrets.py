@@ -14,7 +14,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
 from ctxhealth.text.masking import fingerprint, placeholder
 from ctxhealth.text.passages import is_document, texts_of
-from ctxhealth.text.quoting import counted, quote
+from ctxhealth.text.quoting import counted, known_secrets, quote
 from ctxhealth.text.secrets.scanner import find_secrets
 
 MAX_VALUES = 4096  # More than a dump of credentials holds; one that is forgotten is only reported again.
@@ -54,7 +54,7 @@ class SecretDetector(Detector):
         for placed in change.added:
             if placed.message.key not in judged:
                 yield from self._judge(placed, change.step.number)
-        if change.removed and self._exposures:
+        if any(message.key in each.carriers for _, message in change.removed for each in self._exposures.values()):
             present = {message.key for message in change.step.request}
             self._exposures = {
                 identity: each for identity, each in self._exposures.items() if not present.isdisjoint(each.carriers)
@@ -97,7 +97,10 @@ def _sightings(message: Message) -> dict[str, _Sighting]:
     seen: dict[str, _Sighting] = {}
     for part in message.parts:
         for text in texts_of(part):
-            for secret in find_secrets(text):
+            found = find_secrets(text)
+            if known := known_secrets.get():
+                known.learn(text, found)
+            for secret in found:
                 value = text[secret.start : secret.end]
                 identity = fingerprint(value, _IDENTITY_BYTES)
                 if identity not in seen or seen[identity].weak > secret.weak:

@@ -30,6 +30,13 @@ _SCAFFOLDING = frozenset(
 _ON_CONTINUING = re.compile(
     r"\b(?:summary|conversation|context|continu|resum|repeat|redo|recap|acknowledg|left off)", re.I
 )
+_REPORTED = re.compile(
+    r"\b(?:the )?(?:user|customer|client|they|he|she) (?:has |have |also )*"
+    r"(?:(?P<banned>forbade|forbids|prohibit\w+|banned)"
+    r"|(?:said|says|ask\w*|told|instructed|request\w*|insist\w*)(?: us| me| you| the \w+)? "
+    r"(?:(?:never|not) to|to (?:never|not)|(?P<always>to always|always to))) ",
+    re.IGNORECASE,
+)
 _QUOTED = 5
 
 
@@ -86,7 +93,9 @@ def _says_nothing(text: str, replaced: list[Message]) -> bool:
 def _invented_rules(text: str, before: list[Message]) -> list[str]:
     """A tool's output is no source: a summary would lend its words the user's authority."""
     rules = [
-        atom.text for atom in extract_atoms(text) if atom.kind == "constraint" and not _ON_CONTINUING.search(atom.text)
+        atom.text
+        for atom in extract_atoms(_as_orders(text))
+        if atom.kind == "constraint" and not _ON_CONTINUING.search(atom.text)
     ]
     if not rules:
         return []
@@ -99,6 +108,13 @@ def _invented_rules(text: str, before: list[Message]) -> list[str]:
         for rule in rules
         if not said.states(rule) and (said.covers(rule) < REWORDED or any(lifts(rule, each) for each in given))
     ]
+
+
+def _as_orders(text: str) -> str:
+    """A summary reports what the user said, where the user gave an order."""
+    return _REPORTED.sub(
+        lambda found: "Always " if found["always"] else "Avoid " if found["banned"] else "Never ", text
+    )
 
 
 def _invented_values(text: str, before: list[Message]) -> list[str]:

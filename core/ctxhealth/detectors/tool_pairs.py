@@ -25,7 +25,7 @@ class ToolPairDetector(Detector):
         self._pairing = Pairing()
         self._read = 0
         self._settled: set[str] = set()
-        self._open: set[str] = set()
+        self._open: dict[str, str] = {}
 
     def on_request(self, change: Change) -> Iterator[Finding | Cleared]:
         request = change.step.request
@@ -45,9 +45,14 @@ class ToolPairDetector(Detector):
             groups |= _grouped([PairFault("unanswered_call", call.id, at, call.name) for call in waiting], change)
 
         current = self._settled | groups.keys()
-        yield from map(Cleared, sorted(self._open - current))
-        yield from (_finding(label, group, change) for label, group in groups.items() if label not in self._open)
-        self._open = current
+        mended = {self._open.pop(label) for label in [*self._open] if label not in current}
+        for label, group in groups.items():
+            if label not in self._open:
+                # A window that cuts through another pair at every step is one fault.
+                same = next((each for each in sorted(mended) if each.startswith(group[0].problem)), None)
+                self._open[label] = same or label
+                yield _finding(self._open[label], group, change)
+        yield from map(Cleared, sorted(mended - {*self._open.values()}))
 
 
 def _keeps_pairs(change: Change) -> bool:

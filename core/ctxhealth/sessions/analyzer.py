@@ -16,6 +16,8 @@ from ctxhealth.sessions.changes import compare
 from ctxhealth.sessions.continuity import Tie, tie
 from ctxhealth.sessions.episodes import Episodes, Notice
 from ctxhealth.sessions.exchanges import answer, exchanges_in
+from ctxhealth.text.masking import Known
+from ctxhealth.text.quoting import known_secrets
 from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING, estimated
 
 # Beyond this many in one session the least recent is forgotten, and is read afresh if it comes back.
@@ -44,6 +46,7 @@ class Analyzer:
         self._shared_history = shared_history
         self._conversations: list[_Conversation] = []
         self._episodes = Episodes()
+        self._secrets = Known()
         self._notices: list[Notice] = []
 
     def request(
@@ -136,12 +139,15 @@ class Analyzer:
         self, conversation: _Conversation, step: int, agent: str | None, ask: Callable[[Detector], Verdicts]
     ) -> None:
         for name, detector in conversation.detectors.items():
+            token = known_secrets.set(self._secrets)
             try:
                 for verdict in ask(detector) or ():
                     if notice := self._weigh_verdict(name, verdict, conversation, step, agent):
                         self._notices.append(notice)
             except Exception as error:
                 note_fault(f"detector {name} failed", error)
+            finally:
+                known_secrets.reset(token)
 
     def _weigh_verdict(
         self, source: str, verdict: Finding | Cleared, conversation: _Conversation, step: int, agent: str | None

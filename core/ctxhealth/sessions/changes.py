@@ -11,6 +11,7 @@ from ctxhealth.model.detector import Change, Placed
 from ctxhealth.model.history import History, common_run
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step
+from ctxhealth.text.summaries import announces_summary
 
 
 def compare(previous: Step | None, step: Step) -> Change:
@@ -88,5 +89,6 @@ def _end_of_old(new: list[Placed], added: list[Placed], reply: Message | None, l
     for at, message in new:
         if at > last_old:
             # With the reply gone, the first new message may be its stand-in. A tool result never is.
-            return at if message.tool_results or reply is None else at + 1
+            is_stand_in = announces_summary(message.text) or (reply is not None and not message.tool_results)
+            return at + is_stand_in
     return last_old + 1

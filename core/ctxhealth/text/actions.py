@@ -15,6 +15,8 @@ _CREATES = frozenset("create new add insert write save make mkdir touch generate
 _CHANGES = _CREATES | frozenset(
     "edit update set delete remove send move copy replace apply cancel modify run execute click submit".split()  # noqa: SIM905
 )
+_SENDS = frozenset({"send", "create", "post", "submit", "book", "insert", "publish", "charge"})
+_ADVANCES = frozenset({"scroll", "press", "keypress", "swipe", "next", "step", "wait", "sleep", "increment"})
 _REMEMBERS = re.compile(r"memor|remember|notes?\b|fact", re.IGNORECASE)
 # Arguments that choose what a general tool does.
 _OPERATION_KEYS = ("command", "cmd", "action", "operation", "method")
@@ -41,6 +43,16 @@ def only_reads(call: ToolCall) -> bool:
 
 def creates(call: ToolCall) -> bool:
     return not _words(f"{call.name} {(_operation(call) or '').partition(' ')[0]}").isdisjoint(_CREATES)
+
+
+def sends(call: ToolCall) -> bool:
+    """Whether each such call makes one more of something, and so gets a new id back."""
+    return not _words(call.name).isdisjoint(_SENDS) and call.parsed_arguments() not in ({}, "")
+
+
+def advances(call: ToolCall) -> bool:
+    """Whether it moves on from wherever it is, so that the same call is a new step."""
+    return not _words(f"{call.name} {(_operation(call) or '').partition(' ')[0]}").isdisjoint(_ADVANCES)
 
 
 def remembers(call: ToolCall) -> bool:

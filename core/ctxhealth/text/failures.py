@@ -32,7 +32,7 @@ _PREAMBLE = re.compile(
 )
 _OPENS_AS_ERROR = re.compile(
     r"(?i:(?:\w+ ){0,2}(?:error|fatal|exception|failure|failed|panic)(?: ?[\[(]?[\w-]{0,8}\d+[\])]?)?\s*[:!\]]"
-    r"|err\b|error (?:\w+ing|in|while|from|on|code|occurred)\b[^\n]{0,200}:"
+    r"|err\b|error (?:(?!handling)\w+ing|in|while|from|on|code|occurred)\b[^\n]{0,200}:"
     r"|an? (?:\w+ )?(?:error|exception) (?:has )?occurred"
     r"|failed to\b|unable to\b|(?:could|can) ?not\b|couldn't\b|can't\b|traceback \(most recent"
     r"|(?:http(?:/[\d.]+)? ?(?:error|status)?|status(?: code)?):? ?[45]\d\d\b)"
@@ -41,7 +41,7 @@ _OPENS_AS_ERROR = re.compile(
 _SAYS_FAILURE = re.compile(
     r"\b(?:failed|denied|refused|rejected|forbidden|unauthori[sz]ed|unavailable|unreachable|unsupported|unrecogni[sz]ed"
     r"|invalid|malformed|timed out|exceeded|rate.limit(?:ed)?|too many requests|no such|went wrong|try again"
-    r"|(?:not|n't) (?:be )?(?:found|exist|allowed|permitted|supported|authori[sz]ed|valid|a valid|recogni[sz]ed)"
+    r"|(?:not|n't) (?:be )?(?:found|exist|allowed|permitted|supported|auth\w+ed|valid|a valid|recogni[sz]ed)"
     r"|unable to|could not|couldn't|cannot|insufficient|missing (?:a )?required|unknown (?:tool|command|option|field)"
     r"|E(?:NOENT|ACCES|CONN[A-Z]+|TIMEDOUT|PERM))\b|\w(?:Error|Exception):|\berror:|错误|失败|エラー",
     re.IGNORECASE,
@@ -153,7 +153,7 @@ def _failure_in_body(body: dict[Any, Any]) -> str | None:
     if any(fields.get(key) is True for key in ("success", "ok")):
         return None
     statuses = [fields.get(key) for key in ("status", "statuscode", "httpstatus", "code", "state", "result", "outcome")]
-    is_envelope = said is not None or len(fields) <= _ENVELOPE_KEYS
+    is_envelope = said is not None or (len(fields) <= _ENVELOPE_KEYS and "id" not in fields)
     if (
         fields.get("iserror") is True
         or any(fields.get(key) is False for key in ("success", "ok"))
@@ -162,6 +162,7 @@ def _failure_in_body(body: dict[Any, Any]) -> str | None:
             for key in ("error", "err", "errormessage", "errorcode", "exception", "fault")
         )
         or (isinstance(fields.get("errors"), list) and fields["errors"] and not fields.get("data"))
+        or (len(fields) == 1 and isinstance(fields.get("detail"), list) and "'msg'" in str(said))
         or (is_envelope and any(isinstance(each, int) and 400 <= each < 600 for each in statuses[:4]))
         or (is_envelope and any(_is_failed_status(each) for each in statuses if isinstance(each, str)))
         or (_is_bare_notice(fields) and isinstance(said, str) and _failure_in_prose(said))

@@ -7,9 +7,14 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ctxhealth.formats.media import inline
+from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
 
 _TEXTUAL = re.compile(r"text/|application/(?:[\w.-]+\+)?(?:json|xml|yaml)")
+_PASTED = re.compile(
+    r"<(documents?|doc|context|(?:search_)?results?|sources?|passages?|web_?page|email)\b[^<>]{0,300}>(.*?)(?:</\1>|\Z)",
+    re.DOTALL | re.IGNORECASE,
+)
 _ENCODED_FIELD = re.compile(r"signature$|^encrypted|^(?:base64|blob|bytes)$")
 
 
@@ -36,6 +41,17 @@ def texts_of(part: Part) -> Iterator[str]:
 def is_document(part: Part) -> bool:
     """Whether a part is attached to a message, and is not its speaker's own words."""
     return isinstance(part, Media | Opaque) or (isinstance(part, Text) and part.extra.get("$as") == "text_document")
+
+
+def pasted_documents(message: Message) -> list[Text]:
+    """What a retrieval template has put into a user's message between tags."""
+    found = _PASTED.finditer(message.text) if message.role == "user" else ()
+    return [Text(each[2], extra={"$as": "text_document"}) for each in found]
+
+
+def own_words(message: Message) -> str:
+    said = " ".join(part.text for part in message.parts if isinstance(part, Text) and not is_document(part))
+    return _PASTED.sub(" ", said)
 
 
 def strings_in(data: object) -> Iterator[str]:
