@@ -8,9 +8,12 @@ from ctxhealth.plugins import faults
 from ctxhealth.sessions.stores import open_for_reading
 
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
+os.environ.update(CREWAI_DISABLE_TELEMETRY="true", CREWAI_TRACING_ENABLED="false", CREWAI_DISABLE_VERSION_CHECK="true")
+os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", DO_NOT_TRACK="1")
 for name in [name for name in os.environ if name.startswith("CTXHEALTH_")]:
     del os.environ[name]
 
+pytest.register_assert_rewrite("scenarios")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

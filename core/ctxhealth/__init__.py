@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ctxhealth.model.step import Step, Tool, Usage
     from ctxhealth.plugins.adapter import Adapter
     from ctxhealth.plugins.hooks import hookimpl
+    from ctxhealth.runtime.attaching import start, stop, wrap
     from ctxhealth.runtime.monitor import Monitor
     from ctxhealth.runtime.process import flush
     from ctxhealth.runtime.scope import get_session_id, session
@@ -62,6 +63,9 @@ __all__ = [
     "scan",
     "session",
     "sql",
+    "start",
+    "stop",
+    "wrap",
 ]
 
 __getattr__, __dir__ = lazy_exports(
@@ -77,6 +81,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.model.step": ["Step", "Tool", "Usage"],
         "ctxhealth.plugins.adapter": ["Adapter"],
         "ctxhealth.plugins.hooks": ["hookimpl"],
+        "ctxhealth.runtime.attaching": ["start", "stop", "wrap"],
         "ctxhealth.runtime.monitor": ["Monitor"],
         "ctxhealth.runtime.process": ["flush"],
         "ctxhealth.runtime.scope": ["get_session_id", "session"],

@@ -36,7 +36,10 @@ class Tool:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Step:
-    """One model call as it was sent. `partial` means that the model also saw history that we did not."""
+    """One model call as it was sent. `partial` means that the model also saw history that we did not.
+
+    `from_state` means that the call was not seen, and its request was inferred from a graph's saved state.
+    """
 
     number: int
     request: Sequence[Message] = field(repr=False)
@@ -44,6 +47,7 @@ class Step:
     tools: tuple[Tool, ...] | None = field(default=None, repr=False)
     params: Mapping[str, Any] = field(default_factory=dict, repr=False)
     partial: bool = False
+    from_state: bool = False
     framework: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -64,6 +68,7 @@ class Step:
             "model": self.model,
             "message_count": len(self.request),
             "partial": self.partial,
+            "from_state": self.from_state,
             **asdict(self.usage),
             "estimated_input_tokens": self.estimated_input_tokens,
             "cost_usd": self.cost_usd,

@@ -44,6 +44,7 @@ class CallStarted:
     provider: str | None
     lane: Hashable
     branch: Hashable
+    from_state: bool
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

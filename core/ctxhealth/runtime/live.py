@@ -89,6 +89,7 @@ class LiveSession:
             tools=request.tools,
             params=request.params,
             partial=request.partial,
+            from_state=event.from_state,
             framework=origin.framework,
             agent=event.agent,
             model=request.model,

@@ -12,7 +12,7 @@ from ctxhealth.model.errors import describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.recent import Recent
 from ctxhealth.plugins.faults import note_fault
-from ctxhealth.runtime import process, snapshots
+from ctxhealth.runtime import claims, process, snapshots
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.ledger import MAX_IDLE
 from ctxhealth.runtime.scope import note_latest
@@ -49,6 +49,7 @@ class Span:
         self._finish = finish
         self._began = time.perf_counter()
         self._listeners: list[Listener] = []
+        self._claim: claims.Claim | None = None
 
     @harmless
     def returned(self, value: object, *, usage: object = None, model: str | None = None) -> None:
@@ -64,6 +65,8 @@ class Span:
 
     def _take(self) -> Callable[..., None] | None:
         finish, self._finish = self._finish, None
+        if self._claim:
+            self._claim.open = False
         return finish
 
     def _elapsed(self) -> float:
@@ -97,12 +100,15 @@ class Run:
         lane: Hashable = None,
         branch: Hashable = None,
         key: Hashable = None,
+        exclusive: bool = True,
+        from_state: bool = False,
     ) -> Span:
         """A request is about to be sent. `options` is the rest of its body: `model`, `tools`, `system` and so on.
 
         A request is compared with its agent's last in the same `lane`, such as a node of a graph. `branch` tells
         apart those that run side by side. A name given to the monitor or to `session()` replaces `agent`, unless the
-        call is `delegated`: a sub-agent's or a summariser's.
+        call is `delegated`: a sub-agent's or a summariser's. While an `exclusive` call lasts, SDK calls from this
+        context are taken to be this one. `from_state` marks a request that was inferred, not seen.
         """
 
         def begin() -> Span:
@@ -117,9 +123,12 @@ class Run:
                 provider=provider,
                 lane=(agent, lane),
                 branch=branch,
+                from_state=from_state,
             )
             self._submit(started)
-            return Span(functools.partial(self._call_ended, started))
+            span = Span(functools.partial(self._call_ended, started))
+            span._claim = claims.claim() if exclusive else None
+            return span
 
         return self._once(key, begin) or Span()
 

@@ -20,7 +20,8 @@ from ctxhealth.sessions.deltas import Delta, apply_delta
 
 Rows = Mapping[str, list[dict[str, Any]]]
 _STEP_COLUMNS = (
-    "partial framework agent model estimated_input_tokens cost_usd context_window error duration_ms".split()  # noqa: SIM905
+    *("partial", "from_state", "framework", "agent", "model", "estimated_input_tokens", "cost_usd", "context_window"),
+    *("error", "duration_ms"),
 )
 _FINDING_COLUMNS = ("kind", "severity", "step", "message_index", "summary", "advice", "episode", "session_id", "agent")
 

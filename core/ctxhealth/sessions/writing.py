@@ -83,6 +83,7 @@ class SessionWriter:
             context_window=step.context_window,
             error=self._filter.error(step.error),
             partial=step.partial,
+            from_state=step.from_state,
             capture=self.capture.value,
             message_count=len(step.request),
             base_id=base.id if base and kept else None,

@@ -4,7 +4,7 @@ CREATE OR REPLACE VIEW steps AS
 SELECT
     s.session_id, s.step, s.framework, s.agent, s.model, s.started_at, s.duration_ms,
     s.input_tokens, s.cached_tokens, s.cache_write_tokens, s.output_tokens, s.estimated_input_tokens,
-    s.cost_usd, s.context_window, s.error, s.message_count, s.partial, s.capture
+    s.cost_usd, s.context_window, s.error, s.message_count, s.partial, s.from_state, s.capture
 FROM internal.steps s;
 
 CREATE OR REPLACE VIEW messages AS

@@ -29,6 +29,7 @@ CREATE TABLE internal.steps (
     context_window BIGINT,
     error VARCHAR,
     partial BOOLEAN,
+    from_state BOOLEAN,
     capture VARCHAR,
     message_count INTEGER,
     base_id VARCHAR,

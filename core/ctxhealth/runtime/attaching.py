@@ -1,0 +1,132 @@
+"""Watching a whole process, or one client."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from ctxhealth.model.errors import InputError
+from ctxhealth.model.settings import Settings
+from ctxhealth.plugins.adapter import Adapter
+from ctxhealth.plugins.faults import note_fault
+from ctxhealth.plugins.forks import at_fork
+from ctxhealth.plugins.registry import collect
+from ctxhealth.runtime.events import Listener
+from ctxhealth.runtime.monitor import Monitor
+from ctxhealth.runtime.scope import Tags, checked_tags
+from ctxhealth.sessions.stores import StoreChoice, locate
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class _Watch:
+    options: dict[str, Any]
+    detachers: dict[str, Callable[[], object]] = field(default_factory=dict)
+
+
+_watch: _Watch | None = None
+_lock = threading.RLock()
+
+
+def start(
+    *,
+    store: StoreChoice = None,
+    capture: str | None = None,
+    tags: Tags = None,
+    on_finding: Listener | None = None,
+    settings: Settings | None = None,
+) -> None:
+    """Record every model call of this process, in each SDK and framework that has a global hook, until `stop()`.
+
+    Nothing is imported for this: an adapter attaches when the program imports its library. A second call replaces
+    the options of the first.
+    """
+    from wrapt import register_post_import_hook
+
+    global _watch
+    options = _checked(store=store, capture=capture, tags=tags, on_finding=on_finding, settings=settings)
+    stop()
+    _watch = watch = _Watch(options)
+    for adapter in collect("ctxhealth_adapters"):
+        if adapter.attach and adapter.module:
+            register_post_import_hook(functools.partial(_attach, watch, adapter), adapter.module)
+        elif adapter.attach:
+            _attach(watch, adapter)
+
+
+def stop() -> None:
+    """Undo `start()`. Calls in flight are still recorded, and so are those of clients given to `wrap`."""
+    global _watch
+    with _lock:
+        watch, _watch = _watch, None
+    for name, detach in reversed(watch.detachers.items()) if watch else ():
+        _detach(name, detach)
+
+
+def wrap(
+    client: T,
+    *,
+    session_id: object = None,
+    agent: str | None = None,
+    tags: Tags = None,
+    store: StoreChoice = None,
+    capture: str | None = None,
+    on_finding: Listener | None = None,
+    settings: Settings | None = None,
+) -> T:
+    """Record the model calls of one OpenAI or Anthropic client. Use the client that this returns."""
+    options = _checked(
+        session_id=session_id,
+        agent=agent,
+        tags=tags,
+        store=store,
+        capture=capture,
+        on_finding=on_finding,
+        settings=settings,
+    )
+    for adapter in collect("ctxhealth_adapters"):
+        if adapter.wrap and (watched := adapter.wrap(client, **options)) is not None:
+            return cast(T, watched)
+    raise InputError(f"no adapter knows a {type(client).__name__}; `ctxhealth doctor` lists them", "client")
+
+
+def _checked(**options: Any) -> dict[str, Any]:
+    """Raises now what a monitor would raise later, and fixes the store's place in case the process changes folder."""
+    options |= {"store": locate(options["store"]), "tags": checked_tags(options["tags"])}
+    Monitor(**options)
+    return options
+
+
+def _attach(watch: _Watch, adapter: Adapter, module: object = None) -> None:
+    if watch is not _watch or adapter.attach is None:
+        return
+    try:
+        # Outside the lock, since attaching imports, and another thread may hold the import lock while it waits here.
+        detach = adapter.attach(**watch.options)
+    except Exception as error:
+        note_fault(f"the {adapter.name} adapter could not attach", error)
+        return
+    with _lock:
+        if watch is _watch:
+            watch.detachers[adapter.name] = detach
+            return
+    _detach(adapter.name, detach)
+
+
+def _detach(name: str, detach: Callable[[], object]) -> None:
+    try:
+        detach()
+    except Exception as error:
+        note_fault(f"the {name} adapter could not detach", error)
+
+
+def _new_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+at_fork(in_child=_new_lock)

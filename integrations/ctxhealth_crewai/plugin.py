@@ -1,0 +1,1 @@
+"""Registers the adapter, without importing CrewAI."""

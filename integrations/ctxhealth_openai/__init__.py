@@ -1,0 +1,1 @@
+"""ctxhealth for the OpenAI client."""

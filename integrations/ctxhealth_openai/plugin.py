@@ -1,0 +1,1 @@
+"""Registers the adapter, without importing the OpenAI client."""

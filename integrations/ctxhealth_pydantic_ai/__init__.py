@@ -1,0 +1,1 @@
+"""ctxhealth for PydanticAI."""
