@@ -45,6 +45,7 @@ class CallStarted:
     lane: Hashable
     branch: Hashable
     from_state: bool
+    content_hidden: bool
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

@@ -13,6 +13,7 @@ from ctxhealth.model.store import Row, Store
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallStarted, Event, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
+from ctxhealth.sessions.episodes import settle
 
 # A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
 # reached only by runs that never end.
@@ -36,6 +37,11 @@ class Ledger:
         """Rows that the store has not taken yet."""
         return len(self._rows)
 
+    def findings(self, session_id: str) -> list[Finding] | None:
+        """What has been found so far. Any thread may ask."""
+        session = self._running.get(session_id) or self._idle.get(session_id)
+        return settle(session.notices) if session and session.observed else None
+
     def enter(self, events: Sequence[Event]) -> list[tuple[Origin, Finding]]:
         """Analyse events, and return what they raised."""
         first_steps = self._reserve(events)
@@ -49,9 +55,9 @@ class Ledger:
                     first_steps[origin.session_id] += isinstance(event, CallStarted)
                 raised += [(origin, finding) for finding in session.handle(event)]
                 if not session.open_runs:
-                    self._running.pop(origin.session_id)
                     if not origin.transient:
                         self._idle.put(origin.session_id, session)
+                    self._running.pop(origin.session_id)
             except Exception as error:
                 note_fault(f"an event was not recorded ({type(error).__name__})", error)
         return raised

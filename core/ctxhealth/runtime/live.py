@@ -15,12 +15,15 @@ from ctxhealth.model.store import Row
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
+from ctxhealth.sessions.episodes import Notice
 from ctxhealth.sessions.writing import SessionWriter, Timing
 from ctxhealth.text.prices import priced
 
 UNFINISHED = "Unfinished: the call's end was not seen"
 # Far more calls than one session has going at once; beyond it, the oldest is taken to have been abandoned.
 _MAX_IN_FLIGHT = 1_024
+# Many times what it takes to bring a score to zero.
+_MAX_NOTICES = 512
 
 
 @dataclass(slots=True)
@@ -43,6 +46,9 @@ class _Asked:
 class LiveSession:
     def __init__(self, origin: Origin, rows: list[Row]) -> None:
         self.next_step = 0
+        self.observed = False
+        # Replaced and never changed, since agents' threads read it.
+        self.notices: tuple[Notice, ...] = ()
         self.open_runs: set[int] = set()
         self.writer = SessionWriter(origin.session_id, rows)
         self._analyzer = Analyzer(origin.settings, origin.session_id)
@@ -66,6 +72,8 @@ class LiveSession:
         self.writer.capture = event.origin.capture
         self.writer.tags(event.origin.tags)
         notices = self._analyzer.take_notices()
+        if notices:
+            self.notices = (*self.notices, *notices)[-_MAX_NOTICES:]
         for notice in notices:
             self.writer.notice(notice)
         return [notice for notice in notices if isinstance(notice, Finding)]
@@ -88,7 +96,7 @@ class LiveSession:
             request=History(request.messages),
             tools=request.tools,
             params=request.params,
-            partial=request.partial,
+            partial=request.partial or event.content_hidden,
             from_state=event.from_state,
             framework=origin.framework,
             agent=event.agent,
@@ -96,6 +104,11 @@ class LiveSession:
             started_at=datetime.fromtimestamp(event.at, UTC),
         )
         step = priced(step, None, event.provider, origin.settings.models)
+        if event.content_hidden:
+            if oldest := self._in_flight.put(event, _InFlight(event, step, None)):
+                self._abandon(oldest)
+            return
+        self.observed = True
         change, exchanges = self._analyzer.request(step, lane=event.lane, branch=(origin.number, event.branch))
         for exchange in exchanges:
             waiting = [] if exchange.inherited else self._asked.pop(exchange.step) or []

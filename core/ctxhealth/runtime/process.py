@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxhealth.model.errors import ContextHealthError, StoreError
+from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import at_fork
@@ -45,6 +46,11 @@ def note_session(location: str, session_id: str) -> None:
 def own_sessions(location: str) -> list[str]:
     """The latest sessions that this process has recorded in a store."""
     return [session_id for where, session_id in _sessions.values() if where == location]
+
+
+def live_findings(location: str, session_id: str) -> list[Finding] | None:
+    """What the recording thread has found so far, without waiting for it; None if it has seen nothing."""
+    return recorder.findings(session_id) if (recorder := _recorders.get(location)) else None
 
 
 def latest_store() -> str | None:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
+from ctxhealth.model.finding import Finding
 from ctxhealth.model.store import Store
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
@@ -52,6 +53,9 @@ class Recorder:
         self._queue.append(event)
         if self._thread is None:
             self._start()
+
+    def findings(self, session_id: str) -> list[Finding] | None:
+        return self._ledger.findings(session_id)
 
     def hurry(self) -> None:
         self._wake.set()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
@@ -45,9 +46,9 @@ class _Sent(NamedTuple):
 class Span:
     """A model call or a tool call that has begun. Only its first ending counts."""
 
-    def __init__(self, finish: Callable[..., None] | None = None) -> None:
+    def __init__(self, finish: Callable[..., None] | None = None, started_at: datetime | None = None) -> None:
         self._finish = finish
-        self._began = time.perf_counter()
+        self._began = time.perf_counter() - (max(time.time() - started_at.timestamp(), 0) if started_at else 0)
         self._listeners: list[Listener] = []
         self._claim: claims.Claim | None = None
 
@@ -102,13 +103,16 @@ class Run:
         key: Hashable = None,
         exclusive: bool = True,
         from_state: bool = False,
+        content_hidden: bool = False,
+        started_at: datetime | None = None,
     ) -> Span:
         """A request is about to be sent. `options` is the rest of its body: `model`, `tools`, `system` and so on.
 
         A request is compared with its agent's last in the same `lane`, such as a node of a graph. `branch` tells
         apart those that run side by side. A name given to the monitor or to `session()` replaces `agent`, unless the
         call is `delegated`: a sub-agent's or a summariser's. While an `exclusive` call lasts, SDK calls from this
-        context are taken to be this one. `from_state` marks a request that was inferred, not seen.
+        context are taken to be this one. `from_state` marks a request that was inferred, not seen, and
+        `content_hidden` one that is unknown. `started_at` is for a call that is reported once it is over.
         """
 
         def begin() -> Span:
@@ -116,7 +120,7 @@ class Run:
             sent = self._snapshot(place, messages, options or {})
             started = CallStarted(
                 origin=self._origin,
-                at=time.time(),
+                at=_seconds(started_at),
                 snapshot=sent.snapshot,
                 body=sent.options,
                 agent=self._name(agent, delegated),
@@ -124,9 +128,10 @@ class Run:
                 lane=(agent, lane),
                 branch=branch,
                 from_state=from_state,
+                content_hidden=content_hidden,
             )
             self._submit(started)
-            span = Span(functools.partial(self._call_ended, started))
+            span = Span(functools.partial(self._call_ended, started), started_at)
             span._claim = claims.claim() if exclusive else None
             return span
 
@@ -141,6 +146,7 @@ class Run:
         agent: str | None = None,
         delegated: bool = False,
         key: Hashable = None,
+        started_at: datetime | None = None,
     ) -> Span:
         """A tool is about to run."""
 
@@ -151,7 +157,7 @@ class Run:
                 "arguments": copy_of(arguments),
                 "agent": self._name(agent, delegated),
             }
-            return Span(functools.partial(self._tool_ended, known | {"at": time.time()}))
+            return Span(functools.partial(self._tool_ended, known | {"at": _seconds(started_at)}), started_at)
 
         return self._once(key, begin) or Span()
 
@@ -222,6 +228,10 @@ class Run:
             self._used = True
             process.note_session(self._location, self.session_id)
         self._recorder.submit(event)
+
+
+def _seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else time.time()
 
 
 def _mirror_of(options: Mapping[str, Any]) -> object:
