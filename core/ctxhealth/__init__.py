@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from ctxhealth.plugins.adapter import Adapter
     from ctxhealth.plugins.hooks import hookimpl
     from ctxhealth.runtime.attaching import start, stop, wrap
+    from ctxhealth.runtime.checkpoints import checkpoint
     from ctxhealth.runtime.monitor import Monitor
     from ctxhealth.runtime.process import flush
     from ctxhealth.runtime.scope import get_session_id, session
     from ctxhealth.sessions.diffing import context_diff
+    from ctxhealth.sessions.resuming import resume
     from ctxhealth.sessions.scanning import ScanResult, scan
     from ctxhealth.sessions.session import Session
     from ctxhealth.sessions.stores import sql
@@ -55,11 +57,13 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Usage",
+    "checkpoint",
     "context_diff",
     "flush",
     "get_session_id",
     "hookimpl",
     "report",
+    "resume",
     "scan",
     "session",
     "sql",
@@ -82,10 +86,12 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.plugins.adapter": ["Adapter"],
         "ctxhealth.plugins.hooks": ["hookimpl"],
         "ctxhealth.runtime.attaching": ["start", "stop", "wrap"],
+        "ctxhealth.runtime.checkpoints": ["checkpoint"],
         "ctxhealth.runtime.monitor": ["Monitor"],
         "ctxhealth.runtime.process": ["flush"],
         "ctxhealth.runtime.scope": ["get_session_id", "session"],
         "ctxhealth.sessions.diffing": ["context_diff"],
+        "ctxhealth.sessions.resuming": ["resume"],
         "ctxhealth.sessions.scanning": ["ScanResult", "scan"],
         "ctxhealth.sessions.session": ["Session"],
         "ctxhealth.sessions.stores": ["sql"],

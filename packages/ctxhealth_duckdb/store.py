@@ -25,7 +25,7 @@ FOLD_SECONDS = 30.0
 MAX_DOUBLINGS = 4
 # Less than an exit waits for a recording thread that shows no progress.
 NUMBERING_SECONDS = 4.0
-_SESSION_TABLES = ("steps", "calls", "results", "findings", "clearings", "run_errors", "tags")
+_SESSION_TABLES = ("steps", "calls", "results", "findings", "clearings", "run_errors", "labels", "tags")
 
 
 class DuckDBStore:

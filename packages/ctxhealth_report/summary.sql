@@ -19,7 +19,7 @@ SELECT
     (SELECT list(row(session_id, health_score) ORDER BY health_score, ended_at DESC) FROM worst) AS health_scores,
     (
         SELECT list(struct_pack(
-            session_id, step, kind, severity, message_index, agent, summary, advice, episode, cleared_at_step,
+            session_id, step, kind, severity, message_index, agent, summary, advice, episode, since_step, cleared_at_step,
             evidence := coalesce(evidence, '')
         ) ORDER BY session_id, step, found_at)
         FROM findings SEMI JOIN worst USING (session_id)

@@ -86,6 +86,7 @@ class RepeatedErrorDetector(Detector):
             if varies and streak.weight >= 2 * self.settings.error_repeats
             else Severity.WARNING,
             step=exchange.step,
+            since_step=streak.began,
             message_index=exchange.reply.at,
             summary=f"{tool} has failed in the same way {streak.count} times in a row since step {streak.began}.",
             evidence="\n".join(

@@ -137,6 +137,7 @@ class LoopDetector(Detector):
             kind="loop",
             severity=Severity.CRITICAL if is_grave else Severity.WARNING,
             step=last.step,
+            since_step=began,
             message_index=last.reply.at,
             summary=f"No progress since step {began}: {what}. The repeats added about {spent:,} tokens.",
             evidence="\n".join(line for move in shown for line in move.quoted()),

@@ -155,6 +155,7 @@ class UngroundedValueDetector(Detector):
             # The model may have read it in a picture, which we cannot.
             severity=Severity.INFO if is_minor or self._has_pictures else Severity.WARNING,
             step=step,
+            since_step=suspect.steps[0],
             message_index=reply.at,
             summary=f"Nothing in the context supplied the {kind} that first appears at step {suspect.steps[0]}. {fate}",
             evidence="\n".join([f"{kind}: {quote(text)}", *suspect.trail]),

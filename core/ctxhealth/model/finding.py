@@ -40,6 +40,7 @@ class Finding:
     """One fault in a context.
 
     `summary` and `advice` quote no message, so they are stored in every capture mode; quotations go in `evidence`.
+    `since_step` is where a fault began that took several steps to show.
     Findings with the same `episode` are one fault, raised again because it worsened. `anchors` are the keys of the
     messages that carry the fault: once none of them is in the context, the episode is cleared.
     """
@@ -47,6 +48,7 @@ class Finding:
     kind: str
     severity: Severity
     step: int
+    since_step: int | None = None
     message_index: int | None = None
     summary: str
     evidence: str = ""

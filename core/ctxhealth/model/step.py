@@ -38,7 +38,8 @@ class Tool:
 class Step:
     """One model call as it was sent. `partial` means that the model also saw history that we did not.
 
-    `from_state` means that the call was not seen, and its request was inferred from a graph's saved state.
+    `from_state` means that the call was not seen, and its request was inferred from a graph's saved state. A
+    `delegated` call is a sub-agent's or a summariser's.
     """
 
     number: int
@@ -48,6 +49,7 @@ class Step:
     params: Mapping[str, Any] = field(default_factory=dict, repr=False)
     partial: bool = False
     from_state: bool = False
+    delegated: bool = False
     framework: str | None = None
     agent: str | None = None
     model: str | None = None

@@ -45,6 +45,7 @@ class CallStarted:
     lane: Hashable
     branch: Hashable
     from_state: bool
+    delegated: bool
     content_hidden: bool
 
 
@@ -80,6 +81,15 @@ class ToolRan:
 class RunEnded:
     origin: Origin
     error: str | None
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Labelled:
+    """A checkpoint. The recording thread fills in the step, and the label if there is none."""
+
+    session_id: str
+    label: str | None
+    step: int | None = None
 
 
 Event = CallStarted | CallEnded | ToolRan | RunEnded

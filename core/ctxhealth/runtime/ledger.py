@@ -11,9 +11,10 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.store import Row, Store
 from ctxhealth.plugins.faults import note_fault
-from ctxhealth.runtime.events import CallStarted, Event, Origin, ToolRan
+from ctxhealth.runtime.events import CallStarted, Event, Labelled, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
 from ctxhealth.sessions.episodes import settle
+from ctxhealth.sessions.writing import SessionWriter
 
 # A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
 # reached only by runs that never end.
@@ -42,11 +43,14 @@ class Ledger:
         session = self._running.get(session_id) or self._idle.get(session_id)
         return settle(session.notices) if session and session.observed else None
 
-    def enter(self, events: Sequence[Event]) -> list[tuple[Origin, Finding]]:
+    def enter(self, events: Sequence[Event | Labelled]) -> list[tuple[Origin, Finding]]:
         """Analyse events, and return what they raised."""
         first_steps = self._reserve(events)
         raised = []
         for event in events:
+            if isinstance(event, Labelled):
+                self._label(event, first_steps[event.session_id] - 1)
+                continue
             origin = event.origin
             try:
                 session = self._session(origin)
@@ -79,6 +83,11 @@ class Ledger:
             self._rows.clear()
             self._forget_written()
 
+    def _label(self, event: Labelled, step: int) -> None:
+        if step >= 0:
+            event.step, event.label = step, event.label or f"step-{step}"
+            SessionWriter(event.session_id, self._rows).checkpoint(event.label, step)
+
     def _forget_written(self) -> None:
         for session in self._running.values() + self._idle.values():
             session.writer.forget()
@@ -91,11 +100,13 @@ class Ledger:
                 oldest.close()
         return session
 
-    def _reserve(self, events: Sequence[Event]) -> dict[str, int]:
+    def _reserve(self, events: Sequence[Event | Labelled]) -> dict[str, int]:
         """Each session's next step number, which another process may have moved on."""
         counts: Counter[str] = Counter()
         for event in events:
-            if isinstance(event, CallStarted | ToolRan):
+            if isinstance(event, Labelled):
+                counts[event.session_id] += 0
+            elif isinstance(event, CallStarted | ToolRan):
                 counts[event.origin.session_id] += isinstance(event, CallStarted)
         known = {key: self._running.get(key) or self._idle.get(key) for key in counts}
         starts = {key: session.next_step if session else 0 for key, session in known.items()}

@@ -98,6 +98,7 @@ class LiveSession:
             params=request.params,
             partial=request.partial or event.content_hidden,
             from_state=event.from_state,
+            delegated=event.delegated,
             framework=origin.framework,
             agent=event.agent,
             model=request.model,

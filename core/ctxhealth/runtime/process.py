@@ -53,6 +53,11 @@ def live_findings(location: str, session_id: str) -> list[Finding] | None:
     return recorder.findings(session_id) if (recorder := _recorders.get(location)) else None
 
 
+def store_of(session_id: str) -> str | None:
+    """Where this process last recorded a session."""
+    return next((where for where, each in reversed(_sessions.values()) if each == session_id), None)
+
+
 def latest_store() -> str | None:
     """Where this process last recorded."""
     return next((where for where, _ in reversed(_sessions.values())), None)

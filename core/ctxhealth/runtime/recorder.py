@@ -12,7 +12,7 @@ from ctxhealth.model.store import Store
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth.runtime.delivery import deliver
-from ctxhealth.runtime.events import Event
+from ctxhealth.runtime.events import Event, Labelled
 from ctxhealth.runtime.ledger import Ledger
 
 # What a kill can lose, and how late a finding can be.
@@ -37,7 +37,7 @@ class Recorder:
 
     def reset(self) -> None:
         """Start afresh, as a forked child must: what is queued is its parent's to write."""
-        self._queue: deque[Event | _Barrier] = deque()
+        self._queue: deque[Event | Labelled | _Barrier] = deque()
         self._ledger = Ledger(self.store)
         self._wake = threading.Event()
         self._starting = threading.Lock()
@@ -46,7 +46,7 @@ class Recorder:
         self._batches = 0
         self.used = False
 
-    def submit(self, event: Event) -> None:
+    def submit(self, event: Event | Labelled) -> None:
         if len(self._queue) >= MAX_QUEUED:
             note_fault("events were dropped", "they came faster than they could be recorded")
             return
@@ -116,7 +116,7 @@ class Recorder:
             self._start()
 
     def _run_batch(self) -> None:
-        events: list[Event] = []
+        events: list[Event | Labelled] = []
         barrier = None
         while self._queue and barrier is None and len(events) < BATCH_EVENTS:
             if isinstance(item := self._queue.popleft(), _Barrier):

@@ -128,6 +128,7 @@ class Run:
                 lane=(agent, lane),
                 branch=branch,
                 from_state=from_state,
+                delegated=delegated,
                 content_hidden=content_hidden,
             )
             self._submit(started)

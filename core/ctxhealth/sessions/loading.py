@@ -20,7 +20,17 @@ from ctxhealth.sessions.deltas import Delta, apply_delta
 
 Rows = Mapping[str, list[dict[str, Any]]]
 _STEP_COLUMNS = (
-    *("partial", "from_state", "framework", "agent", "model", "estimated_input_tokens", "cost_usd", "context_window"),
+    *(
+        "partial",
+        "from_state",
+        "delegated",
+        "framework",
+        "agent",
+        "model",
+        "estimated_input_tokens",
+        "cost_usd",
+        "context_window",
+    ),
     *("error", "duration_ms"),
 )
 _FINDING_COLUMNS = ("kind", "severity", "step", "message_index", "summary", "advice", "episode", "session_id", "agent")
@@ -70,8 +80,14 @@ def load_findings(rows: Rows) -> list[Finding]:
     return [
         Finding(
             **{name: row[name] for name in _FINDING_COLUMNS},
+            since_step=row["since_step"],
             evidence=row["evidence"] or "",
             cleared_at_step=cleared.get(row["episode"]),
         )
         for row in sorted(rows["findings"], key=lambda row: (row["step"], row["found_at"]))
     ]
+
+
+def load_checkpoints(rows: Rows) -> dict[str, int]:
+    """Each label's step. A label that was used again names the later one."""
+    return {row["label"]: row["step"] for row in sorted(rows["labels"], key=lambda row: row["named_at"])}

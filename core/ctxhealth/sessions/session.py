@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.health import Health
-from ctxhealth.sessions.loading import load_findings, load_steps
+from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_steps
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
 from ctxhealth.text.quoting import counted, printable, quote
@@ -30,6 +30,7 @@ class Session(Health):
     id: str | None = None
     steps: Sequence[Step] = field(repr=False)
     findings: Sequence[Finding] = field(repr=False)
+    checkpoints: Mapping[str, int] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
     error: str | None = None
     capture: str = "full"
@@ -63,6 +64,7 @@ class Session(Health):
             id=str(session_id),
             steps=load_steps(rows),
             findings=load_findings(rows),
+            checkpoints=load_checkpoints(rows),
             tags=tuple(sorted(row["tag"] for row in rows["tags"])),
             error=max(rows["run_errors"], key=lambda row: row["failed_at"], default={}).get("error"),
             capture=next((mode for mode in ("metadata", "redacted") if mode in modes), "full"),
@@ -80,7 +82,12 @@ class Session(Health):
 
     def to_dict(self) -> dict[str, Any]:
         facts = {"session_id": self.id, "tags": list(self.tags), "error": self.error, "capture": self.capture}
-        return facts | self._health_dict() | {"steps": [step.to_dict() for step in self.steps]}
+        return (
+            facts
+            | {"checkpoints": dict(self.checkpoints)}
+            | self._health_dict()
+            | {"steps": [step.to_dict() for step in self.steps]}
+        )
 
     def __str__(self) -> str:
         failed = sum(step.error is not None for step in self.steps)

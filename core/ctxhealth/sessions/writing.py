@@ -84,6 +84,7 @@ class SessionWriter:
             error=self._filter.error(step.error),
             partial=step.partial,
             from_state=step.from_state,
+            delegated=step.delegated,
             capture=self.capture.value,
             message_count=len(step.request),
             base_id=base.id if base and kept else None,
@@ -134,6 +135,7 @@ class SessionWriter:
             # Another process that shares the session may find the same fault.
             id=digest([self._session_id, notice.episode, notice.severity]),
             step=notice.step,
+            since_step=notice.since_step,
             kind=notice.kind,
             severity=notice.severity.value,
             message_index=notice.message_index,
@@ -147,6 +149,9 @@ class SessionWriter:
 
     def run_error(self, step: int, error: str) -> None:
         self._add("run_errors", step=step, error=self._filter.error(error), failed_at=_timestamp(datetime.now(UTC)))
+
+    def checkpoint(self, label: str, step: int) -> None:
+        self._add("labels", label=label, step=step, named_at=_timestamp(datetime.now(UTC)))
 
     def tags(self, tags: Iterable[str]) -> None:
         for tag in set(tags) - self._tags:

@@ -66,7 +66,7 @@ ORDER BY k.session_id, k.step, k.position, o.started_at;
 CREATE OR REPLACE VIEW findings AS
 SELECT
     f.session_id, f.step, f.kind, f.severity, f.message_index, f.agent, f.summary, f.evidence, f.advice,
-    f.episode, c.step AS cleared_at_step, f.found_at
+    f.episode, f.since_step, c.step AS cleared_at_step, f.found_at
 FROM internal.findings f
 LEFT JOIN (SELECT session_id, episode, min(step) AS step FROM internal.clearings GROUP BY ALL) c
     USING (session_id, episode);

@@ -30,6 +30,7 @@ CREATE TABLE internal.steps (
     error VARCHAR,
     partial BOOLEAN,
     from_state BOOLEAN,
+    delegated BOOLEAN,
     capture VARCHAR,
     message_count INTEGER,
     base_id VARCHAR,
@@ -70,6 +71,7 @@ CREATE TABLE internal.findings (
     id VARCHAR,
     session_id VARCHAR,
     step BIGINT,
+    since_step BIGINT,
     kind VARCHAR,
     severity VARCHAR,
     message_index INTEGER,
@@ -84,5 +86,7 @@ CREATE TABLE internal.findings (
 CREATE TABLE internal.clearings (id VARCHAR, session_id VARCHAR, episode VARCHAR, step BIGINT);
 
 CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, error VARCHAR, failed_at TIMESTAMPTZ);
+
+CREATE TABLE internal.labels (id VARCHAR, session_id VARCHAR, step BIGINT, label VARCHAR, named_at TIMESTAMPTZ);
 
 CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);
