@@ -12,11 +12,22 @@ ROOT = Path(__file__).parent.resolve()
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT / "constraints.txt")]
 # Each has an extra, a `test-` dependency group, a folder under tests/integrations and an environment of its own.
-FRAMEWORKS = ["langchain"]
+FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"]
+# CrewAI holds these back, and so cannot share an environment with the others.
+HELD_BACK = ("openai", "anthropic", "rich")
 
 
 def group(name: str) -> tuple[str, ...]:
     return nox.project.dependency_groups(PROJECT, name)
+
+
+def pins_beside_crewai(session: nox.Session) -> list[str]:
+    if os.environ.get("LATEST"):
+        return PINS
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    path = Path(session.create_tmp(), "constraints.txt")
+    path.write_text("\n".join(line for line in lines if line.partition("==")[0] not in HELD_BACK))
+    return ["--constraint", str(path)]
 
 
 def run_pytest(session: nox.Session, *selection: str) -> None:
@@ -43,8 +54,16 @@ def imports(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Strict mypy on the source."""
-    session.install(*PINS, "-e", ".[langchain]", *group("types"))
-    session.run("mypy")
+    extras = ",".join(name for name in FRAMEWORKS if name != "crewai")
+    session.install(*PINS, "-e", f".[{extras}]", "anthropic", *group("types"))
+    session.run("mypy", "--exclude", "ctxhealth_crewai")
+
+
+@nox.session
+def types_crewai(session: nox.Session) -> None:
+    """Strict mypy on the adapter that needs its own environment."""
+    session.install(*pins_beside_crewai(session), "-e", ".[crewai]", *group("types"))
+    session.run("mypy", "integrations/ctxhealth_crewai")
 
 
 @nox.session(reuse_venv=False)
@@ -69,8 +88,20 @@ def package(session: nox.Session, source: str) -> None:
 @nox.parametrize("name", FRAMEWORKS, ids=FRAMEWORKS)
 def framework(session: nox.Session, name: str) -> None:
     """One adapter, against its real framework."""
-    session.install(*PINS, "-e", f".[{name}]", *group(f"test-{name}"))
+    pins = pins_beside_crewai(session) if name == "crewai" else PINS
+    session.install(*pins, "-e", f".[{name}]", *group(f"test-{name}"))
     run_pytest(session, f"tests/integrations/{name.replace('-', '_')}")
+
+
+@nox.session
+@nox.parametrize("age", ["latest", "older"], ids=["latest", "older"])
+def clients(session: nox.Session, age: str) -> None:
+    """The raw OpenAI and Anthropic clients: the latest, and the older ones that CrewAI brings."""
+    if age == "latest":
+        session.install(*PINS, "-e", ".", *group("test"))
+    else:
+        session.install(*pins_beside_crewai(session), "-e", ".", *group("test"), "openai<3", "anthropic<0.74")
+    run_pytest(session, "tests/integrations/openai", "tests/integrations/anthropic")
 
 
 @nox.session
@@ -83,7 +114,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """The benchmarks behind docs/figures.md."""
-    session.install(*PINS, "-e", ".[langchain]", *group("test-langchain"))
+    session.install(*PINS, "-e", ".[langchain,langgraph]", *group("test-langgraph"))
     session.install(*PINS, "--no-deps", "llama-index-core")
-    for name in session.posargs or ["overhead", "storage", "analysis", "estimate"]:
+    for name in session.posargs or ["overhead", "storage", "analysis", "checkpoints", "estimate"]:
         session.run("python", f"benchmarks/{name}.py")
