@@ -1,0 +1,125 @@
+"""What CrewAI's events carry, as OpenAI chat messages and options."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import json
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from crewai.events.types.llm_events import LLMCallCompletedEvent, LLMCallStartedEvent, LLMCallType
+from crewai.utilities.agent_utils import extract_tool_call_info
+from crewai.utilities.serialization import to_serializable
+
+from ctxhealth.runtime.snapshots import mirror_of
+
+# CrewAI's notes to its own providers, which take them off before sending.
+_NOT_SENT = frozenset({"cache_breakpoint", "raw_tool_call_parts", "files"})
+_OPTIONS = ("model", "temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty", "n")
+# Deeper than any limit that is meant to be reached.
+_PROBE_DEPTH = 32
+
+
+class CrewAIError(Exception):
+    """A failure that CrewAI reported in words only."""
+
+
+def _repr_depth() -> int:
+    """Events hold the `repr` of whatever is nested this deep, which includes a tool call's name and arguments."""
+    probe: Any = None
+    for _ in range(_PROBE_DEPTH):
+        probe = [probe]
+    probe, depth = to_serializable(probe), 0
+    while isinstance(probe, list):
+        probe, depth = probe[0], depth + 1
+    return depth if isinstance(probe, str) else sys.maxsize
+
+
+_REPR_DEPTH = _repr_depth()
+
+
+def messages_of(event: LLMCallStartedEvent) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": event.messages}] if isinstance(event.messages, str) else event.messages or []
+
+
+def freeze(message: Any) -> tuple[object, object]:
+    """Restoring happens here, so that it is done once for each message and not once for each request."""
+    sent = {key: value for key, value in message.items() if key not in _NOT_SENT}
+    return mirror_of(message), _restored(sent, 1, _literal)
+
+
+def options_of(event: LLMCallStartedEvent) -> dict[str, Any]:
+    options = {key: getattr(event, key) for key in _OPTIONS}
+    options |= {"stop": event.stop_sequences, "tools": _restored(event.tools, 0, _schema_literal) or None}
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def reply_of(event: LLMCallCompletedEvent) -> object:
+    response = event.response
+    if isinstance(response, list) and response and all(calls := [_tool_call(item) for item in response]):
+        return {"role": "assistant", "content": None, "tool_calls": calls}
+    # A model object that was given functions runs one itself, and reports its result in place of the reply.
+    if response is None or event.call_type is LLMCallType.TOOL_CALL:
+        return None
+    return {"role": "assistant", "content": response if isinstance(response, str) else json.dumps(response)}
+
+
+def usage_of(event: LLMCallCompletedEvent) -> dict[str, Any] | None:
+    """CrewAI has already added the cached tokens to the input, for the providers that count them apart."""
+    usage = event.usage or {}
+    sent = _first(usage, "prompt_tokens", "input_tokens", "prompt_token_count", "inputTokens")
+    if sent is None:
+        return None
+    details = {
+        "cached_tokens": usage.get("cached_prompt_tokens"),
+        "cache_write_tokens": usage.get("cache_creation_tokens"),
+    }
+    return {
+        "prompt_tokens": sent,
+        "completion_tokens": _first(usage, "completion_tokens", "output_tokens", "outputTokens"),
+        "prompt_tokens_details": details,
+    }
+
+
+def error_of(reported: object) -> BaseException:
+    """Most events keep only an error's text, but are emitted while the exception itself is being handled."""
+    if isinstance(reported, BaseException):
+        return reported
+    handled = sys.exception()
+    return handled if handled is not None and str(handled) in str(reported) else CrewAIError(reported)
+
+
+def _tool_call(item: object) -> dict[str, Any] | None:
+    """The call as CrewAI will put it into the next request."""
+    if not isinstance(item, dict):
+        return None
+    # Anthropic's blocks were objects, and an object uses up one more level than a dict does.
+    fields = _restored(item, 2 if item.get("type") == "tool_use" else 1, _literal)
+    call_id, name, arguments = extract_tool_call_info(fields) or ("", "", "")
+    function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+    return {"id": call_id, "type": "function", "function": function} if name else None
+
+
+def _first(usage: Mapping[str, Any], *keys: str) -> object:
+    return next((usage[key] for key in keys if usage.get(key) is not None), None)
+
+
+def _restored(value: Any, depth: int, read: Callable[[str], object]) -> Any:
+    if isinstance(value, dict):
+        return {key: _restored(item, depth + 1, read) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_restored(item, depth + 1, read) for item in value]
+    return read(value) if depth == _REPR_DEPTH and isinstance(value, str) else value
+
+
+def _literal(text: str) -> object:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return text
+
+
+# Every request repeats the same schemas.
+_schema_literal = functools.lru_cache(maxsize=1_024)(_literal)
