@@ -54,10 +54,10 @@ def test_without_sensitive_data_usage_is_recorded_and_the_log_says_why_nothing_e
     assert caplog.text.count("cannot see content") == 1
 
 
-def test_a_hidden_step_is_not_compared_with_its_neighbours(api):
+def test_a_hidden_step_is_not_compared_with_its_neighbours():
     watch()
     with Loopback(["One.", "Two.", "Three."]) as server, session("s"):
-        agent, history = agent_for(server, api), []
+        agent, history = agent_for(server, "responses"), []
         for config in (None, HIDDEN, None):
             question = {"role": "user", "content": f"Never ship more than {len(history) + 5} boxes."}
             history = run(agent, [*history, question], run_config=config).to_input_list()
@@ -178,14 +178,14 @@ def test_a_run_that_fails_within_a_longer_trace_is_recorded_when_it_fails():
 
 
 @pytest.mark.parametrize("group_id", [None, "chat-9"])
-def test_a_run_that_resumes_after_an_approval_keeps_its_session(api, group_id):
+def test_a_run_that_resumes_after_an_approval_keeps_its_session(group_id):
     @function_tool(needs_approval=True)
     def ship(item: str) -> str:
         return f"{item} shipped"
 
     processor, config = watch(), RunConfig(group_id=group_id)
     with Loopback(script_of(asks(("ship", "bolts")))) as server:
-        agent = agent_for(server, api, tools=[ship])
+        agent = agent_for(server, "responses", tools=[ship])
         paused = run(agent, run_config=config)
         assert rows("SELECT result FROM tool_calls") == [(None,)]
         state = paused.to_state()

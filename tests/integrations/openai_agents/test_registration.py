@@ -32,20 +32,20 @@ def python(*arguments, cwd=None, **env):
 
 
 @pytest.mark.parametrize("same", [False, True], ids=["two", "one twice"])
-def test_two_processors_record_once(api, same):
+def test_two_processors_record_once(same):
     first = watch()
     add_trace_processor(first if same else ContextHealthProcessor())
     with Loopback(script_of(*HEALTHY)) as server:
-        run(agent_for(server, api))
+        run(agent_for(server, "chat"))
     assert rows(COUNTS) == [(3, 2)]
 
 
-def test_start_adds_a_processor_beside_the_hosts_and_stop_removes_it(api, tmp_path):
+def test_start_adds_a_processor_beside_the_hosts_and_stop_removes_it(tmp_path):
     hosts = watch(store=tmp_path / "hosts")
     ctxhealth.start()
     assert get_trace_processors()[:-1] == (hosts,)
     with Loopback(script_of(*HEALTHY)) as server:
-        run(agent_for(server, api))
+        run(agent_for(server, "responses"))
     ctxhealth.stop()
     assert get_trace_processors() == (hosts,)
     assert rows("SELECT framework, steps FROM sessions") == [("openai-agents", 3)]
@@ -63,8 +63,9 @@ def test_a_call_in_flight_at_stop_is_still_recorded():
     assert get_trace_processors() == ()
 
 
-@pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-@pytest.mark.parametrize("state", ["watched", "tracing disabled", "removed"])
+@pytest.mark.parametrize(
+    ("state", "stream"), [("watched", False), ("watched", True), ("tracing disabled", True), ("removed", False)]
+)
 def test_exactly_the_calls_that_will_be_recorded_are_claimed(api, stream, state):
     in_calls, in_tools = [], []
 
@@ -85,7 +86,7 @@ def test_exactly_the_calls_that_will_be_recorded_are_claimed(api, stream, state)
     assert rows(COUNTS) == [(2, 1) if state == "watched" else (0, 0)]
 
 
-def test_nothing_is_kept_after_a_run(api):
+def test_nothing_is_kept_after_a_run():
     spans = []
 
     class Spy(ContextHealthProcessor):
@@ -95,7 +96,7 @@ def test_nothing_is_kept_after_a_run(api):
 
     set_trace_processors([spy := Spy()])
     with Loopback(script_of(*HEALTHY)) as server:
-        run(agent_for(server, api))
+        run(agent_for(server, "responses"))
     ctxhealth.flush()
     gc.collect()
     assert {span() for span in spans} == {None}

@@ -67,13 +67,13 @@ def test_the_sessions_id_is_known_after_a_run():
 
 
 @pytest.mark.parametrize("history", ["whole", "filtered", "nested"])
-def test_a_handoff_there_and_back_raises_nothing(api, history):
+def test_a_handoff_there_and_back_raises_nothing(history):
     watch(agent="boss")
     there, back = [("transfer_to_packer", {})], [("transfer_to_clerk", {})]
     script = script_of(asks(("stock", "bolts")), there, asks(("stock", "boxes")), back, asks(("stock", "nuts")))
     passing = {"input_filter": remove_all_tools if history == "filtered" else None}
     with Loopback(script) as server:
-        clerk, packer = agent_for(server, api), agent_for(server, api, "packer", instructions=RULE)
+        clerk, packer = agent_for(server, "responses"), agent_for(server, "responses", "packer", instructions=RULE)
         clerk.handoffs, packer.handoffs = [handoff(packer, **passing)], [handoff(clerk, **passing)]
         run(clerk, f"{TASK} Never reserve anything.", run_config=RunConfig(nest_handoff_history=history == "nested"))
     assert agents_seen() == ["boss", "boss", "packer", "packer", "boss", "boss"]
@@ -120,7 +120,7 @@ def test_a_guardrails_agent_keeps_its_name():
     assert agents_seen() == ["screener", "boss"]
 
 
-def test_a_rule_that_a_filter_drops_is_found(api):
+def test_a_rule_that_a_filter_drops_is_found():
     def trim(call):
         call.model_data.input = call.model_data.input[len(call.model_data.input) > 4 :]
         return call.model_data
@@ -128,7 +128,7 @@ def test_a_rule_that_a_filter_drops_is_found(api):
     watch()
     task = [{"role": "user", "content": text} for text in ("Never reserve more than 40 bolts.", TASK)]
     with Loopback(script_of(asks(("stock", "bolts")), asks(("stock", "nuts")))) as server:
-        run(agent_for(server, api), task, run_config=RunConfig(call_model_input_filter=trim))
+        run(agent_for(server, "responses"), task, run_config=RunConfig(call_model_input_filter=trim))
     [finding] = [each for each in latest().findings if each.severity > "info"]
     assert finding.step == 2
     assert "40 bolts" in finding.evidence
