@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ from pydantic_ai.settings import ModelSettings
 from ctxhealth.formats.residue import Json
 from ctxhealth.runtime.snapshots import mirror_of
 from ctxhealth_pydantic_ai.decoding import json_form
+
+# The host would otherwise get each of a model's warnings twice. The switch is private, so it may go.
+_without_warnings = getattr(sys.modules.get("pydantic_ai._unsupported_settings"), "suppress_warnings", nullcontext)
 
 # A model needs these to tell whether it may be sent its own thinking again, when a session is resumed.
 _ORIGIN = ("model_name", "provider_name", "provider_url", "canonical_system", "provider_response_id")
@@ -55,7 +59,7 @@ _ANYTHING = _Anything()
 def preamble_of(model: Model, settings: ModelSettings | None, parameters: ModelRequestParameters) -> Preamble:
     # The model's own last step: it adds its settings, adapts schemas and settles how output is asked for. If it
     # refuses the request, it does so again in the real call, and that is the step's error.
-    with suppress(Exception):
+    with suppress(Exception), _without_warnings():
         settings, parameters = model.prepare_request(settings, parameters)
     options: Json = {key: value for key, value in (settings or {}).items() if not key.endswith(_NOT_SENT)}
     options["model"] = model.model_name
@@ -82,16 +86,16 @@ def items_of(messages: Sequence[ModelMessage], instructions: InstructionPart | N
     return items
 
 
-def freeze(item: Any) -> tuple[object, Json]:
+def freeze(message: Any) -> tuple[object, Json]:
     mirror = {
         key: mirror_of(value)
         if key in _CHANGEABLE
         else value
         if isinstance(value, str | datetime | None)
         else _ANYTHING
-        for key, value in vars(item).items()
+        for key, value in vars(message).items()
     }
-    return mirror, sent_form(item)
+    return mirror, sent_form(message)
 
 
 def sent_form(item: Any) -> Json:
