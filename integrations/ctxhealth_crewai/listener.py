@@ -11,12 +11,20 @@ from typing import Any
 from ctxhealth.runtime.runs import Span, harmless
 from ctxhealth_crewai.kickoffs import Kickoff
 from ctxhealth_crewai.monitors import agents_of, note_borrowers
-from ctxhealth_crewai.payloads import error_of, messages_of, options_of, reply_of, usage_of
+from ctxhealth_crewai.payloads import (
+    asks_for_summary,
+    call_id_of,
+    error_of,
+    messages_of,
+    options_of,
+    reply_of,
+    usage_of,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Frame:
-    """A crew, an agent's go at a task, a tool or a summary in progress. Each has a conversation of its own."""
+    """A crew, an agent's go at a task, or a tool in progress. Each has a conversation of its own."""
 
     kind: str
     source: object
@@ -26,10 +34,13 @@ class _Frame:
     name: str | None = None
     delegated: bool = False
     spans: tuple[Span, ...] = ()
+    # The tool calls of the latest reply that have not begun.
+    asked: list[dict[str, Any]] = field(default_factory=list)
     id: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def within(self, kind: str, source: object, **changes: Any) -> _Frame:
-        return replace(self, **{"spans": (), **changes}, kind=kind, source=source, outer=self, id=uuid.uuid4())
+        fresh: dict[str, Any] = {"spans": (), "asked": [], "id": uuid.uuid4()}
+        return replace(self, **fresh | changes, kind=kind, source=source, outer=self)
 
 
 # CrewAI copies the context into each thread and task that it starts, so concurrent work stays apart.
@@ -46,7 +57,6 @@ class Listener:
             "agent_execution_started": self._agent_started,
             "lite_agent_execution_started": self._agent_started,
             "tool_usage_started": _tool_started,
-            "context_window_summarization_started": _summary_started,
             "llm_call_started": _call_started,
             "llm_call_completed": _call_ended,
             "llm_call_failed": _call_ended,
@@ -86,8 +96,6 @@ _ENDINGS = {
     "lite_agent_execution_error": "agent",
     "tool_usage_finished": "tool",
     "tool_usage_error": "tool",
-    "context_window_summarization_completed": "summary",
-    "context_window_summarization_failed": "summary",
 }
 
 
@@ -102,17 +110,12 @@ def _current() -> _Frame | None:
 def _tool_started(outer: _Frame | None, source: object, event: Any) -> None:
     if outer is None:
         return
-    name, key = event.tool_name, event.event_id
+    name, key, call_id = event.tool_name, event.event_id, call_id_of(event, outer.asked)
     spans = tuple(
-        run.tool_call(name, event.tool_args, agent=outer.name, delegated=outer.delegated, key=key)
+        run.tool_call(name, event.tool_args, call_id=call_id, agent=outer.name, delegated=outer.delegated, key=key)
         for run in outer.kickoff.runs(outer.agents)
     )
     _frame.set(outer.within("tool", source, name=name, delegated=True, spans=spans))
-
-
-def _summary_started(outer: _Frame | None, source: object, event: Any) -> None:
-    if outer:
-        _frame.set(outer.within("summary", source, name="summarization", delegated=True))
 
 
 def _frame_ended(frame: _Frame | None, source: object, event: Any) -> None:
@@ -144,12 +147,15 @@ def _call_started(frame: _Frame | None, llm: object, event: Any) -> None:
         name, lane = _role(event.agent_role), event.call_id
     if runs := kickoff.runs(agents):
         messages, options, provider = messages_of(event), options_of(event), getattr(llm, "provider", None)
+        delegated = frame.delegated
+        if asks_for_summary(messages):
+            name, lane, delegated = "summarization", event.call_id, True
         kickoff.calls[event.call_id] = [
             run.model_call(
                 messages,
                 options,
                 agent=name,
-                delegated=frame.delegated,
+                delegated=delegated,
                 provider=provider,
                 lane=lane,
                 key=event.event_id,
@@ -162,11 +168,14 @@ def _call_ended(frame: _Frame | None, llm: object, event: Any) -> None:
     if frame is None or not (spans := frame.kickoff.calls.get(event.call_id)):
         return
     try:
-        for span in spans:
-            if event.type == "llm_call_failed":
+        if event.type == "llm_call_failed":
+            for span in spans:
                 span.failed(error_of(event.error))
-            else:
-                span.returned(reply_of(event), usage=usage_of(event))
+        else:
+            reply = reply_of(event)
+            frame.asked[:] = (reply or {}).get("tool_calls", ())
+            for span in spans:
+                span.returned(reply, usage=usage_of(event))
     finally:
         frame.kickoff.call_ended(event.call_id)
 

@@ -7,10 +7,13 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from crewai.events.types.llm_events import LLMCallCompletedEvent, LLMCallStartedEvent, LLMCallType
+from crewai.events.types.tool_usage_events import ToolUsageStartedEvent
 from crewai.utilities.agent_utils import extract_tool_call_info
+from crewai.utilities.i18n import I18N_DEFAULT
 from crewai.utilities.serialization import to_serializable
 
 from ctxhealth.runtime.snapshots import mirror_of
@@ -44,6 +47,11 @@ def messages_of(event: LLMCallStartedEvent) -> list[dict[str, Any]]:
     return [{"role": "user", "content": event.messages}] if isinstance(event.messages, str) else event.messages or []
 
 
+def asks_for_summary(messages: list[dict[str, Any]]) -> bool:
+    """After an overflow, CrewAI summarises with no event to say so."""
+    return bool(messages) and messages[0].get("content") == I18N_DEFAULT.slice("summarizer_system_message")
+
+
 def freeze(message: Any) -> tuple[object, object]:
     """Restoring happens here, so that it is done once for each message and not once for each request."""
     sent = {key: value for key, value in message.items() if key not in _NOT_SENT}
@@ -56,7 +64,7 @@ def options_of(event: LLMCallStartedEvent) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def reply_of(event: LLMCallCompletedEvent) -> object:
+def reply_of(event: LLMCallCompletedEvent) -> dict[str, Any] | None:
     response = event.response
     if isinstance(response, list) and response and all(calls := [_tool_call(item) for item in response]):
         return {"role": "assistant", "content": None, "tool_calls": calls}
@@ -81,6 +89,20 @@ def usage_of(event: LLMCallCompletedEvent) -> dict[str, Any] | None:
         "completion_tokens": _first(usage, "completion_tokens", "output_tokens", "outputTokens"),
         "prompt_tokens_details": details,
     }
+
+
+def call_id_of(event: ToolUsageStartedEvent, asked: list[dict[str, Any]]) -> str | None:
+    """Takes the event's call out of `asked`. Without its id, it could be mistaken for another agent's equal call."""
+    for call in asked[:]:
+        # The arguments may not be JSON, and a parallel tool's thread may have taken the call.
+        with suppress(ValueError):
+            if (call["function"]["name"], json.loads(call["function"]["arguments"])) == (
+                event.tool_name,
+                event.tool_args,
+            ):
+                asked.remove(call)
+                return str(call["id"])
+    return None
 
 
 def error_of(reported: object) -> BaseException:

@@ -57,7 +57,7 @@ def _release(holder: object) -> None:
             # Where another library has wrapped ours since, restoring would remove theirs.
             if inspect.getattr_static(owner, name) is ours:
                 setattr(owner, name, original)
-                del _wrapped[owner, name]
+                _wrapped.pop((owner, name), None)
 
 
 def _emit(emit: Callable[..., object], bus: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
