@@ -16,6 +16,7 @@ from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import children, schema
+from ctxhealth_duckdb.checkpoints import LocalCheckpoints
 from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
 from ctxhealth_duckdb.tail import Tail
 
@@ -32,6 +33,7 @@ class DuckDBStore:
     def __init__(self, path: Path) -> None:
         self._folder = Folder(path)
         self._tail = Tail(self._folder)
+        self._checkpoints = LocalCheckpoints(self._folder)
         self._folding: dict[int, subprocess.Popen[str]] = {}
         self._unfolded_since: float | None = None
         self._failed_folds = 0
@@ -102,6 +104,9 @@ class DuckDBStore:
             finally:
                 self.release()
         return rows
+
+    def checkpoints(self) -> LocalCheckpoints:
+        return self._checkpoints
 
     def status(self) -> dict[str, Any]:
         if not self._folder.exists():

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from ctxhealth.model.checkpoints import Checkpoints
 
 Params = Sequence[object] | Mapping[str, object] | None
 
@@ -62,6 +65,9 @@ class Store(Protocol):
 
     def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
         """A session's rows by table, with the contents that they refer to."""
+
+    def checkpoints(self) -> Checkpoints:
+        """Where graphs keep their state. Touches no file."""
 
     def status(self) -> dict[str, Any]:
         """Facts for `ctxhealth doctor`."""

@@ -1,0 +1,137 @@
+"""The local store's checkpoints."""
+
+from __future__ import annotations
+
+import functools
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ctxhealth.model.checkpoints import Address, Contents, Entry, Piece, Write
+from ctxhealth.model.errors import StoreError
+from ctxhealth.model.memo import Memo
+from ctxhealth_duckdb import schema
+from ctxhealth_duckdb.checkpoint_file import CheckpointFile
+from ctxhealth_duckdb.folder import Folder
+
+# Each turn of a thread loads its whole history. This holds that of a few dozen long threads.
+_REMEMBERED_BYTES = 32_000_000
+_CONDITIONS = {"thread": "AND thread = :thread", "namespace": "AND namespace = :namespace", "id": "AND id <= :id"}
+_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class LocalCheckpoints:
+    def __init__(self, folder: Folder) -> None:
+        self._file = CheckpointFile(folder)
+        # A key always means the same piece, so nothing that another process does can make these stale.
+        self._read: Memo[str, Piece] = Memo(_REMEMBERED_BYTES)
+
+    def put(self, entry: Entry, values: Collection[Piece]) -> None:
+        row = (*entry.address, entry.parent, entry.run, entry.hidden, _json(entry.channels), entry.kind, entry.data)
+        with self._file.transaction(writing=True) as db:
+            _add_pieces(db, entry.address.thread, values)
+            db.execute(_sql("add_checkpoint"), row)
+
+    def put_writes(self, address: Address, writes: Sequence[Write]) -> None:
+        rows = [(*address, each.task, each.position, each.path, each.channel, each.value.key) for each in writes]
+        with self._file.transaction(writing=True) as db:
+            _add_pieces(db, address.thread, [each.value for each in writes])
+            db.executemany(_sql("add_write"), rows)
+
+    def entries(
+        self,
+        thread: str | None = None,
+        namespace: str | None = None,
+        *,
+        up_to: str | None = None,
+        limit: int | None = None,
+        hidden: bool = False,
+    ) -> list[Entry]:
+        if not self._file.exists():
+            return []
+        given = {"thread": thread, "namespace": namespace, "id": up_to}
+        conditions = " ".join(_CONDITIONS[name] for name, value in given.items() if value is not None)
+        params = {**given, "hidden": hidden, "limit": -1 if limit is None else limit}
+        with self._file.transaction(writing=False) as db:
+            rows = db.execute(_sql("entries").format(conditions=conditions), params).fetchall()
+        return [
+            Entry(Address(*address), parent, run, kind, data, json.loads(channels), bool(is_hidden))
+            for *address, parent, run, is_hidden, channels, kind, data in rows
+        ]
+
+    def contents(self, addresses: Sequence[Address], channels: Collection[str] | None = None) -> list[Contents | None]:
+        if not self._file.exists():
+            return [None] * len(addresses)
+        with self._file.transaction(writing=False) as db:
+            return [self._contents(db, address, channels) for address in addresses]
+
+    def threads_of(self, runs: Collection[str]) -> list[str]:
+        if not self._file.exists():
+            return []
+        with self._file.transaction(writing=False) as db:
+            return [thread for (thread,) in db.execute(_sql("threads_of"), [_json(list(runs))])]
+
+    def remove(self, thread: str, erase: Collection[Address], hide: Collection[Address]) -> None:
+        if self._file.exists():
+            with self._file.transaction(writing=True) as db:
+                _run(db, "hide", hide)
+                _run(db, "erase", erase)
+                db.execute(_sql("sweep"), {"thread": thread})
+            self._file.empty_log()
+
+    def remove_thread(self, thread: str) -> None:
+        if self._file.exists():
+            with self._file.transaction(writing=True) as db:
+                _run(db, "remove_thread", [(thread,)])
+            self._file.empty_log()
+
+    def copy_thread(self, source: str, target: str) -> None:
+        if self._file.exists():
+            with self._file.transaction(writing=True) as db:
+                _run(db, "copy_thread", [{"thread": source, "target": target}])
+
+    def _contents(self, db: sqlite3.Connection, address: Address, channels: Collection[str] | None) -> Contents | None:
+        if (row := db.execute(_sql("channels"), address).fetchone()) is None:
+            return None
+        keys = {name: key for name, key in json.loads(row[0]).items() if channels is None or name in channels}
+        writes = [each for each in db.execute(_sql("writes"), address) if channels is None or each[3] in channels]
+        found = self._pieces(db, address.thread, {*keys.values(), *(each[4] for each in writes)})
+        return Contents(
+            {name: found[key] for name, key in keys.items()},
+            [Write(path, task, position, channel, found[key]) for path, task, position, channel, key in writes],
+        )
+
+    def _pieces(self, db: sqlite3.Connection, thread: str, keys: set[str]) -> dict[str, Piece]:
+        """One query for each level of the trees."""
+        found = {key: known for key in keys if (known := self._read.get(key))}
+        if wanted := keys - found.keys():
+            rows = db.execute(_sql("pieces"), [thread, _json(list(wanted))]).fetchall()
+            if len(rows) < len(wanted):
+                raise StoreError(f"{self._file.path}: is damaged: part of a checkpoint of {thread!r} is missing")
+            children = [json.loads(row[2]) for row in rows]
+            below = self._pieces(db, thread, {key for each in children for key in each})
+            for (key, kind, _, data), each in zip(rows, children, strict=True):
+                found[key] = Piece(key, kind, data, tuple(below[child] for child in each))
+                self._read.put(key, found[key], len(data))
+        return found
+
+
+def _add_pieces(db: sqlite3.Connection, thread: str, pieces: Iterable[Piece]) -> None:
+    """A stored piece has all of its children stored, so only what is new is visited."""
+    while level := {each.key: each for each in pieces}:
+        [(missing,)] = db.execute(_sql("missing_pieces"), {"thread": thread, "keys": _json(list(level))})
+        new = [level[key] for key in json.loads(missing)]
+        rows = [(thread, key, kind, _json([each.key for each in children]), data) for key, kind, data, children in new]
+        db.executemany(_sql("add_piece"), rows)
+        pieces = [child for each in new for child in each.children]
+
+
+def _run(db: sqlite3.Connection, name: str, rows: Collection[Sequence[str] | Mapping[str, str]]) -> None:
+    for statement in _sql(name).split(";"):
+        db.executemany(statement, rows)
+
+
+@functools.cache
+def _sql(name: str) -> str:
+    _, _, rest = schema.script("checkpoint_statements").partition(f"-- name: {name}\n")
+    return rest.partition("-- name: ")[0].strip().removesuffix(";")
