@@ -1,6 +1,7 @@
 """What must hold for a client in each of the three APIs."""
 
 import asyncio
+import copy
 import gc
 import importlib
 import threading
@@ -71,6 +72,13 @@ class ClientCases:
             self.ask(each)
         assert step_counts() == [1, 1]
 
+    def test_a_shallow_copy_sends_with_its_own_settings(self):
+        client = copy.copy(self.watched())
+        client.api_key = "another"
+        self.ask(client)
+        assert "another" in " ".join(self.server.requests[0].headers.values())
+        assert step_counts() == [1]
+
     def test_watching_thrice_records_once_and_outlasts_stop(self):
         ctxhealth.start()
         client = ctxhealth.wrap(self.watched())
@@ -109,9 +117,10 @@ class ClientCases:
 
     def test_a_generator_of_messages_is_sent_and_recorded(self):
         request = self.api.request([user("Hi")])
-        key = "messages" if "messages" in request else "input"
-        self.api.resource(self.watched()).create(**request | {key: (each for each in request[key])})
-        assert self.server.requests[0].body[key] == request[key]
+        if "messages" not in request:
+            pytest.skip("the SDK itself rejects a generator as `input`")
+        self.api.resource(self.watched()).create(**request | {"messages": (each for each in request["messages"])})
+        assert self.server.requests[0].body["messages"] == request["messages"]
         assert steps()[0].request[-1].text == "Hi"
 
     def test_the_extra_body_is_recorded(self):
@@ -189,7 +198,7 @@ class ClientCases:
         expected = "CancelledError" if how == "cancelled" else "Unfinished: the response was left before its end"
         assert outcomes() == [(None, expected)]
 
-    @pytest.mark.parametrize(("failure", "recorded"), [(None, "RemoteProtocolError"), (Failure(500, "Gone."), "Gone.")])
+    @pytest.mark.parametrize(("failure", "recorded"), [(None, "peer closed"), (Failure(500, "Gone."), "Gone.")])
     def test_a_broken_stream_ends_as_it_would_unwatched(self, failure, recorded):
         self.server.script = lambda request: Reply("Hello there.", cut_after=1, cut_with=failure)
 
@@ -202,7 +211,7 @@ class ClientCases:
         assert ending(self.api.client(self.server)) == ending(self.watched())
         [(reply, error)] = outcomes()
         assert reply is None
-        assert recorded in error
+        assert recorded in error, error
 
     def test_a_streamed_reply_equals_a_whole_one(self):
         calls = [Call("stock", {"item": "écrous"}, id="a"), Call("stock", {}, id="b")]

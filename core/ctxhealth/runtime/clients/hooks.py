@@ -59,7 +59,7 @@ def attach(sdk: Sdk, **options: Any) -> Callable[[], None]:
 
 def wrap(sdk: Sdk, client: Any, **options: Any) -> object:
     """Watch one client and its copies. Returns None if it is not this SDK's."""
-    if sdk.name not in sys.modules or not isinstance(client, _bases(sdk)):
+    if sdk.name not in sys.modules or not issubclass(type(client), _bases(sdk)):
         return None
     if earlier := vars(client).get(_WATCHER):
         if earlier.options == options:
@@ -82,12 +82,23 @@ def _hooks(kind: Any) -> dict[str, Callable[[Method, Choose], Method]]:
 
 
 def _watch(client: Any, watcher: Watcher) -> object:
+    def reduce(protocol: int) -> object:
+        # `copy.copy` would otherwise give a client whose hooks send its requests through this one.
+        state = {name: value for name, value in vars(client).items() if name not in hooks}
+        return _rebuilt, (type(client), state | shadowed)
+
+    hooks: dict[str, object] = {"__reduce_ex__": reduce}
     for name, hook in (_hooks(type(client)) | {"copy": _copy, "with_options": _copy}).items():
-        if hasattr(client, name):
-            hooked = hook(_underneath(client, name), lambda client: vars(client).get(_WATCHER))
-            setattr(client, name, functools.partial(hooked, client))
-    setattr(client, _WATCHER, watcher)
+        hooks[name] = functools.partial(hook(_underneath(client, name), lambda each: vars(each)[_WATCHER]), client)
+    shadowed = {name: vars(client)[name] for name in hooks if name in vars(client)}
+    vars(client).update(hooks | {_WATCHER: watcher})
     return client
+
+
+def _rebuilt(kind: type, state: dict[str, Any]) -> object:
+    client: object = object.__new__(kind)
+    vars(client).update(state)
+    return _watch(client, state[_WATCHER])
 
 
 def _underneath(client: Any, name: str) -> Method:
