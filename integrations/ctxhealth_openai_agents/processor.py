@@ -127,7 +127,7 @@ class ContextHealthProcessor(TracingProcessor):
         )
         _recorded.setdefault(span, []).append(record)
         if error := error_of(span) or (None if call.reply or span.span_data.usage else _interruption()):
-            record.failed(error)
+            record.failed(error, usage=self._usage.read(span.span_data))
             return
         record.returned(call.reply, usage=self._usage.read(span.span_data))
         if call.messages is None and not self._warned:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from ctxhealth.model.detector import Exchange
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
@@ -112,13 +113,25 @@ class LiveSession:
         self.observed = True
         change, exchanges = self._analyzer.request(step, lane=event.lane, branch=(origin.number, event.branch))
         for exchange in exchanges:
-            waiting = [] if exchange.inherited else self._asked.pop(exchange.step) or []
-            for call, result, holder in exchange.outcomes:
-                if asked := next((each for each in waiting if each.call is call), None):
-                    self.writer.result_sent(asked.row, holder.message, result)
+            if not exchange.inherited or exchange is exchanges[-1]:
+                self._note_results(exchange, number)
         previous = change.previous.number if change.previous else None
         if oldest := self._in_flight.put(event, _InFlight(event, change.step, previous)):
             self._abandon(oldest)
+
+    def _note_results(self, exchange: Exchange, number: int) -> None:
+        """After a handoff, the results of the step before come in another agent's request, as inherited."""
+        waiting = self._asked.get(number - 1 if exchange.inherited else exchange.step) or []
+        for call, result, holder in exchange.outcomes:
+            same = (
+                each
+                for each in waiting
+                if each.call is call or (call.id and each.call.id == call.id and exchange.inherited)
+            )
+            if asked := next(same, None):
+                self.writer.result_sent(asked.row, holder.message, result)
+        if not exchange.inherited:
+            self._asked.pop(exchange.step)
 
     def _end(self, event: CallEnded) -> None:
         if call := self._in_flight.pop(event.call):

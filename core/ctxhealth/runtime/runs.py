@@ -60,9 +60,10 @@ class Span:
             finish(elapsed, value if isinstance(value, Message) else copy_of(value), copy_of(usage), model, None)
 
     @harmless
-    def failed(self, error: BaseException) -> None:
+    def failed(self, error: BaseException, *, usage: object = None) -> None:
+        """`usage` is what was billed all the same."""
         if finish := self._take():
-            finish(self._elapsed(), None, None, None, describe(error))
+            finish(self._elapsed(), None, copy_of(usage), None, describe(error))
 
     def _take(self) -> Callable[..., None] | None:
         finish, self._finish = self._finish, None

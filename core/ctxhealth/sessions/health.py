@@ -66,7 +66,7 @@ class Health:
     def recommendation(self) -> str:
         """The next thing to do."""
         if not self._observed():
-            return "Nothing was observed. Check that the messages or the adapter reach ctxhealth."
+            return "Nothing was observed. Check that messages reach ctxhealth, and that they are not hidden."
         deductions = self.breakdown
         if not deductions:
             return "Nothing to do."

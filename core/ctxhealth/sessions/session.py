@@ -78,7 +78,7 @@ class Session(Health):
         return super().recommendation
 
     def _observed(self) -> bool:
-        return bool(self.steps or self.findings)
+        return bool(self.findings) or any(step.request or not step.partial for step in self.steps)
 
     def to_dict(self) -> dict[str, Any]:
         facts = {"session_id": self.id, "tags": list(self.tags), "error": self.error, "capture": self.capture}
