@@ -44,6 +44,11 @@ def agent_for(server, api="chat", **options):
     return Agent(model_for(server, api), **{"tools": [add], "capabilities": [ContextHealthCapability()]} | options)
 
 
+async def streamed(agent, prompt=QUESTION):
+    async with agent.run_stream(prompt) as result:
+        return await result.get_output()
+
+
 def rows(query):
     return sql(query).fetchall()
 

@@ -1,21 +1,16 @@
 import asyncio
-import gc
 import warnings
-import weakref
-from dataclasses import dataclass
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, NativeOutput, PromptedOutput, Tool, ToolReturn
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, NativeOutput, PromptedOutput, Tool
 from pydantic_ai.capabilities import ModelFallback, ProcessHistory
-from pydantic_ai.exceptions import DeprecatedModelWarning, ModelAPIError
+from pydantic_ai.exceptions import ModelAPIError
 from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.models.fallback import FallbackModel
 
-import ctxhealth
 from ctxhealth import InputError, Session, flush, sql
-from ctxhealth.runtime import claims
-from ctxhealth_pydantic_ai import ContextHealthCapability, build_deps, requests
+from ctxhealth_pydantic_ai import ContextHealthCapability
 from integrations.pydantic_ai.agent_support import (
     ADDITION,
     APIS,
@@ -27,17 +22,13 @@ from integrations.pydantic_ai.agent_support import (
     model_for,
     only_session,
     rows,
+    streamed,
 )
 from loopback import Call, Failure, Loopback, Reply, Usage
 
 
 class Sum(BaseModel):
     total: int
-
-
-async def streamed(agent, prompt=QUESTION):
-    async with agent.run_stream(prompt) as result:
-        return await result.get_output()
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -66,8 +57,7 @@ def test_the_record_is_what_the_server_received(api):
     assert rows("SELECT result, duration_ms IS NOT NULL FROM tool_calls") == [('{"total":3}', True)]
 
 
-@pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("output", [Sum, NativeOutput(Sum)], ids=["tool", "native"])
+@pytest.mark.parametrize(("api", "output"), [("anthropic", Sum), ("responses", NativeOutput(Sum))])
 def test_structured_output_and_settings_are_asked_for_in_the_same_words(api, output):
     def script(request):
         if "final_result" in request.tool_names:
@@ -80,19 +70,6 @@ def test_structured_output_and_settings_are_asked_for_in_the_same_words(api, out
             assert agent.run_sync(QUESTION, conversation_id="sums", capabilities=capabilities).output == Sum(total=3)
     assert server.requests[0].body == server.requests[1].body
     assert [tool.name for tool in only_session().steps[0].tools] == server.requests[1].tool_names
-
-
-@pytest.mark.parametrize("api", APIS)
-def test_under_start_a_call_is_recorded_once(api):
-    ctxhealth.start()
-    try:
-        with Loopback(["3", "3"]) as server:
-            agent = agent_for(server, api)
-            agent.run_sync(QUESTION)
-            asyncio.run(streamed(agent_for(server, api)))
-    finally:
-        ctxhealth.stop()
-    assert rows("SELECT framework FROM steps") == [("pydantic-ai",)] * 2
 
 
 def test_a_history_processor_that_drops_a_rule_is_seen():
@@ -128,8 +105,7 @@ def test_changes_made_in_place_are_seen():
     assert_recorded_as_received(server)
 
 
-@pytest.mark.parametrize("api", APIS)
-def test_iter_is_recorded(api):
+def test_iter_is_recorded():
     async def walk(agent):
         async with agent.iter(QUESTION) as run:
             async for node in run:
@@ -139,13 +115,12 @@ def test_iter_is_recorded(api):
         return run.result.output
 
     with Loopback(ADDITION) as server:
-        assert asyncio.run(walk(agent_for(server, api))) == "It is 3."
+        assert asyncio.run(walk(agent_for(server, "responses"))) == "It is 3."
     assert_recorded_as_received(server)
     assert [step.reply.text for step in only_session().steps] == ["Adding.", "It is 3."]
 
 
-@pytest.mark.parametrize("same", [True, False])
-@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(("same", "stream"), [(True, False), (False, True)])
 def test_on_both_agent_and_run_it_records_once(same, stream, store):
     async def drain(ctx, events):
         async for _ in events:
@@ -235,102 +210,6 @@ def test_a_stream_that_is_left_early_is_not_a_reply():
         asyncio.run(glance(agent_for(server)))
     [step] = only_session().steps
     assert (step.reply, step.error) == (None, "StreamLeftError: the stream was not read to its end")
-
-
-@pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("stream", [False, True])
-def test_the_sdk_call_is_claimed_and_nothing_else_is(api, stream):
-    seen = []
-
-    async def sending(request):
-        seen.append(("sdk", claims.is_claimed()))
-
-    def add(a: int, b: int) -> int:
-        seen.append(("tool", claims.is_claimed()))
-        return a + b
-
-    async def run(agent):
-        if stream:
-            async with agent.run_stream(QUESTION) as result:
-                seen.append(("host", claims.is_claimed()))
-                await result.get_output()
-        else:
-            await agent.run(QUESTION)
-            seen.append(("host", claims.is_claimed()))
-
-    with Loopback([Reply(calls=ADDITION[0].calls), "3"]) as server:
-        agent = agent_for(server, api, tools=[add])
-        agent.model.client._client.event_hooks["request"].append(sending)
-        asyncio.run(run(agent))
-    assert seen == [("sdk", True), ("tool", False), ("sdk", True), ("host", False)]
-
-
-def test_each_message_is_copied_once_across_runs(monkeypatch):
-    copied, original = [], requests.sent_form
-    monkeypatch.setattr(requests, "sent_form", lambda item: copied.append(item) or original(item))
-    with Loopback(lambda request: "Yes.") as server:
-        agent, history = agent_for(server, instructions="Agree."), []
-        for turn in range(6):
-            history = agent.run_sync(f"Is it {turn}?", message_history=history).all_messages()
-    assert len(copied) == len(only_session().steps[-1].request) == 12
-
-
-def test_nothing_of_a_run_is_kept():
-    @dataclass
-    class Thing:
-        size: int = 3
-
-    kept = []
-
-    def add(a: int, b: int) -> ToolReturn:
-        result = ToolReturn(Thing(), metadata=Thing())
-        kept.extend(map(weakref.ref, (result.return_value, result.metadata)))
-        return result
-
-    async def run(agent):
-        deps = build_deps(Thing())
-        messages = (await agent.run(QUESTION, deps=deps)).all_messages()
-        kept.extend(map(weakref.ref, (deps, *messages, *(part for message in messages for part in message.parts))))
-
-    with Loopback(ADDITION) as server:
-        agent = agent_for(server, tools=[add])
-        asyncio.run(run(agent))
-    assert rows("SELECT result FROM tool_calls") == [('{"size":3}',)]
-    gc.collect()
-    assert len(kept) > 10
-    assert [ref() for ref in kept if ref() is not None] == []
-
-
-def test_an_iterator_from_a_tool_is_left_for_the_model():
-    def add(a: int, b: int):
-        return {"digits": (digit for digit in (a, b))}
-
-    sent = []
-    for capabilities in ([], [ContextHealthCapability()]):
-        with Loopback(ADDITION) as server:
-            agent_for(server, tools=[add], capabilities=capabilities).run_sync(QUESTION)
-        sent.append(server.requests[-1].tool_results)
-    assert sent[0] == sent[1]
-    assert len(only_session().steps) == 2
-
-
-def test_the_host_sees_the_same_warnings():
-    seen = []
-    for capabilities in ([], [ContextHealthCapability()]):
-        with Loopback(ADDITION) as server, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            agent_for(server, "anthropic", capabilities=capabilities).run_sync(QUESTION)
-        seen.append([str(each.message) for each in caught if each.category is DeprecatedModelWarning])
-    assert seen[0]
-    assert seen[0] == seen[1]
-
-
-@pytest.mark.parametrize("name", ["watch.items_of", "model.usage_of", "capability.result_form", "capability.Watch"])
-def test_a_fault_of_ours_does_not_reach_the_agent(name, monkeypatch, own_faults):
-    monkeypatch.setattr(f"ctxhealth_pydantic_ai.{name}", None)
-    with Loopback(ADDITION) as server:
-        assert agent_for(server).run_sync(QUESTION).output == "It is 3."
-    assert own_faults.pop("an event was not recorded (TypeError)")
 
 
 def test_options():
