@@ -66,7 +66,19 @@ def stands_for(message: Message, reply: Message | None) -> bool:
     if reply is None or message.role != "assistant":
         return False
     calls = {(call.id, call.name) for call in reply.tool_calls if call.id}
-    return message.key == reply.key or any((call.id, call.name) in calls for call in message.tool_calls)
+    if message.key == reply.key or observation_after(reply, message) is not None:
+        return True
+    return any((call.id, call.name) in calls for call in message.tool_calls)
+
+
+def observation_after(reply: Message, message: Message) -> str | None:
+    """What follows "Observation:" in a message that is this reply with a result added."""
+    said = reply.text.partition("\nObservation:")[0].strip()
+    if not said or message.role != "assistant" or message.key == reply.key:
+        return None
+    before, found, observation = message.text.partition("\nObservation:")
+    # Reminders that the framework adds now and then stand well apart, and are no part of the result.
+    return observation.strip().partition("\n\n\n\n")[0] if found and before.strip() == said else None
 
 
 def _missing_from(others: Iterable[Placed], messages: Iterable[Placed]) -> list[Placed]:

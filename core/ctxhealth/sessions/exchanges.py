@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ctxhealth.model.detector import Change, Exchange, Outcome, Placed
 from ctxhealth.model.message import Message
-from ctxhealth.model.parts import ToolResult
+from ctxhealth.model.parts import Text, ToolResult
 from ctxhealth.model.step import Step
+from ctxhealth.sessions.changes import observation_after
+from ctxhealth.text.actions import written_action
 
 
 def exchanges_in(change: Change, unanswered: Step | None) -> list[Exchange]:
@@ -21,7 +24,9 @@ def exchanges_in(change: Change, unanswered: Step | None) -> list[Exchange]:
 
     step = change.step
     exchanges = []
-    if unanswered and not change.rewound and (groups[0] or change.sent):
+    if unanswered and (observed := _observed_in_place(unanswered, change)):
+        exchanges.append(observed)
+    elif unanswered and not change.rewound and (groups[0] or change.sent):
         exchanges.append(answer(unanswered, [message for _, message in groups[0]], _pause(unanswered, step)))
     for reply, *responses in groups[1:]:
         outcomes = _outcomes(reply.message, responses)
@@ -47,6 +52,19 @@ def answer(step: Step, messages: Sequence[Message], waited: float | None = None)
     return Exchange(
         step=step.number, reply=reply, responses=responses, outcomes=outcomes, agent=step.agent, waited=waited
     )
+
+
+def _observed_in_place(step: Step, change: Change) -> Exchange | None:
+    """Some frameworks add an action's result to the very message in which the model wrote that action."""
+    if step.reply is None or step.reply.tool_calls or not change.rewritten:
+        return None
+    for holder in change.added:
+        if (observation := observation_after(step.reply, holder.message)) is not None and (
+            call := written_action(step.reply.text)
+        ):
+            outcome = Outcome(call, ToolResult("", (Text(observation),)), holder)
+            return replace(answer(step, (), _pause(step, change.step)), outcomes=(outcome,))
+    return None
 
 
 def _outcomes(reply: Message, responses: Sequence[Placed]) -> tuple[Outcome, ...]:

@@ -68,7 +68,6 @@ def test_text_mode_is_recorded_and_the_users_callback_gets_the_same_steps(monkey
     assert alarms(get_session_id()) == []
 
 
-@pytest.mark.xfail(strict=True, reason="the detectors read no observation inside an assistant message")
 def test_a_loop_is_found_in_text_mode(monkeypatch):
     with Loopback([ACTION] * 5 + [ANSWER]) as server:
         crew_of(in_text_mode(server, monkeypatch), step_callback=ContextHealthStepHook()).kickoff()
