@@ -29,7 +29,9 @@ def step_counts():
     return sorted(count for (count,) in rows("SELECT steps FROM sessions"))
 
 
-class ClientCases:
+class RouteCases:
+    """For each endpoint."""
+
     @pytest.fixture(autouse=True)
     def _served(self):
         with Loopback(lambda request: HELLO) as self.server:
@@ -43,6 +45,95 @@ class ClientCases:
         resource = self.api.resource(client)
         request = self.api.request(history or [user("Hi")], stream=options.get("stream", False))
         return (getattr(resource, via) if via else resource).create(**request | options)
+
+    def test_the_hosts_retry_stays_in_the_session(self):
+        self.server.script = [Failure.rate_limit(), HELLO]
+        client = self.watched()
+        with pytest.raises(Exception, match="Rate limit"):
+            self.ask(client)
+        self.ask(client)
+        assert [step.error and step.error.split(":")[0] for step in steps()] == ["RateLimitError", None]
+
+    @pytest.mark.parametrize("stream", [False, True])
+    def test_raw_responses(self, stream):
+        client = self.watched()
+        assert list(self.ask(client, via="with_raw_response", stream=stream).parse())
+        with self.ask(client, via="with_streaming_response", stream=stream) as response:
+            assert "Hell" in "".join(response.iter_lines())
+        assert rows("SELECT input_tokens, output_tokens, error FROM steps") == [(1_005, 7, None)] * 2
+
+    def test_a_stream_has_its_own_types_and_each_chunk_as_it_arrives(self):
+        plain = self.ask(self.api.client(self.server), stream=True)
+        expected = [type(chunk) for chunk in plain]
+        seen, waits = threading.Event(), []
+        self.server.script = [Reply("Hello there.", between_chunks=lambda: waits.append(seen.wait(10)))]
+        stream, kinds = self.ask(self.watched(), stream=True), []
+        for chunk in stream:
+            kinds.append(type(chunk))
+            if "'Hell'" in repr(chunk):
+                seen.set()
+        assert (type(stream), kinds, set(waits)) == (type(plain), expected, {True})
+        assert outcomes() == [("Hello there.", None)]
+
+    @pytest.mark.parametrize(("failure", "recorded"), [(None, "peer closed"), (Failure(500, "Gone."), "Gone.")])
+    def test_a_broken_stream_ends_as_it_would_unwatched(self, failure, recorded):
+        self.server.script = lambda request: Reply("Hello there.", cut_after=1, cut_with=failure)
+
+        def ending(client):
+            try:
+                return len(list(self.ask(client, stream=True)))
+            except Exception as error:
+                return type(error)
+
+        assert ending(self.api.client(self.server)) == ending(self.watched())
+        [(reply, error)] = outcomes()
+        assert reply is None
+        assert recorded in error, error
+
+    def test_a_streamed_reply_equals_a_whole_one(self):
+        calls = [Call("stock", {"item": "écrous"}, id="a"), Call("stock", {}, id="b")]
+        self.server.script = lambda request: Reply("Voilà.", calls=calls, thinking="Let me see.")
+        client, replies = self.watched(), []
+        for stream in (False, True):
+            list(self.ask(client, stream=stream))
+            reply = steps()[0].reply
+            replies.append(([type(part) for part in reply.parts], reply.text, reply.tool_calls))
+        assert replies[0][:2] == replies[1][:2]
+        assert [[(call.id, call.canonical_arguments()) for call in each[2]] for each in replies] == [
+            [(call.id, call.canonical_arguments()) for call in replies[0][2]]
+        ] * 2
+        assert [call.id for call in replies[1][2]] == ["a", "b"]
+
+    @pytest.mark.parametrize("call_id", [None, "call_0"], ids=["random ids", "numbered ids"])
+    def test_two_tool_loops_that_take_turns_are_two_sessions(self, call_id):
+        self.server.script, self.server.strict = (
+            lambda request: Reply(calls=[Call("stock", {"item": "x"}, call_id)]),
+            False,
+        )
+        client, histories, sessions = self.watched(), [[user("I am Ann")], [user("I am Bob")]], []
+        for history in histories * 3:
+            history += self.api.follow(self.ask(client, history), [stock])
+            sessions.append(get_session_id())
+        assert sessions == sessions[:2] * 3
+        assert step_counts() == [3, 3]
+
+    @pytest.mark.parametrize("stream", [False, True])
+    def test_two_users_with_one_opening_stay_apart(self, stream):
+        client, histories = self.watched(), {"Ann": [], "Bob": []}
+        for words in ("Hi", "I am {}", "Thanks", "Bye"):
+            for name, history in histories.items():
+                history.append(user(words.format(name)))
+                list(self.ask(client, history, stream=stream))
+                history.append(assistant(HELLO.text))
+        names = [
+            {step.request[3].text for step in Session.load(session_id).steps[1:]}
+            for (session_id,) in rows("SELECT session_id FROM sessions")
+        ]
+        assert (step_counts(), sorted(map(sorted, names))) == ([4, 4], [["I am Ann"], ["I am Bob"]])
+
+
+class ClientCases(RouteCases):
+    """For one endpoint of each SDK, since all share its hooks."""
 
     def test_start_covers_older_clients_and_stop_restores_the_classes(self):
         base = importlib.import_module(f"{self.api.framework}._base_client")
@@ -107,18 +198,8 @@ class ClientCases:
         self.ask(self.watched(max_retries=1))
         assert (len(self.server.requests), outcomes()) == (2, [("Hello there.", None)])
 
-    def test_the_hosts_retry_stays_in_the_session(self):
-        self.server.script = [Failure.rate_limit(), HELLO]
-        client = self.watched()
-        with pytest.raises(Exception, match="Rate limit"):
-            self.ask(client)
-        self.ask(client)
-        assert [step.error and step.error.split(":")[0] for step in steps()] == ["RateLimitError", None]
-
     def test_a_generator_of_messages_is_sent_and_recorded(self):
         request = self.api.request([user("Hi")])
-        if "messages" not in request:
-            pytest.skip("the SDK itself rejects a generator as `input`")
         self.api.resource(self.watched()).create(**request | {"messages": (each for each in request["messages"])})
         assert self.server.requests[0].body["messages"] == request["messages"]
         assert steps()[0].request[-1].text == "Hi"
@@ -126,14 +207,6 @@ class ClientCases:
     def test_the_extra_body_is_recorded(self):
         self.ask(self.watched(), extra_body={"model": "another"})
         assert rows("SELECT model FROM steps") == [("another",)]
-
-    @pytest.mark.parametrize("stream", [False, True])
-    def test_raw_responses(self, stream):
-        client = self.watched()
-        assert list(self.ask(client, via="with_raw_response", stream=stream).parse())
-        with self.ask(client, via="with_streaming_response", stream=stream) as response:
-            assert "Hell" in "".join(response.iter_lines())
-        assert rows("SELECT input_tokens, output_tokens, error FROM steps") == [(1_005, 7, None)] * 2
 
     @pytest.mark.parametrize("stream", [False, True])
     def test_an_async_raw_response(self, stream):
@@ -145,19 +218,6 @@ class ClientCases:
                 return [line async for line in response.iter_lines()]
 
         assert asyncio.run(read())
-        assert outcomes() == [("Hello there.", None)]
-
-    def test_a_stream_has_its_own_types_and_each_chunk_as_it_arrives(self):
-        plain = self.ask(self.api.client(self.server), stream=True)
-        expected = [type(chunk) for chunk in plain]
-        seen, waits = threading.Event(), []
-        self.server.script = [Reply("Hello there.", between_chunks=lambda: waits.append(seen.wait(10)))]
-        stream, kinds = self.ask(self.watched(), stream=True), []
-        for chunk in stream:
-            kinds.append(type(chunk))
-            if "'Hell'" in repr(chunk):
-                seen.set()
-        assert (type(stream), kinds, set(waits)) == (type(plain), expected, {True})
         assert outcomes() == [("Hello there.", None)]
 
     def test_a_call_made_while_a_stream_is_open_is_recorded(self):
@@ -197,59 +257,3 @@ class ClientCases:
         left.set()
         expected = "CancelledError" if how == "cancelled" else "Unfinished: the response was left before its end"
         assert outcomes() == [(None, expected)]
-
-    @pytest.mark.parametrize(("failure", "recorded"), [(None, "peer closed"), (Failure(500, "Gone."), "Gone.")])
-    def test_a_broken_stream_ends_as_it_would_unwatched(self, failure, recorded):
-        self.server.script = lambda request: Reply("Hello there.", cut_after=1, cut_with=failure)
-
-        def ending(client):
-            try:
-                return len(list(self.ask(client, stream=True)))
-            except Exception as error:
-                return type(error)
-
-        assert ending(self.api.client(self.server)) == ending(self.watched())
-        [(reply, error)] = outcomes()
-        assert reply is None
-        assert recorded in error, error
-
-    def test_a_streamed_reply_equals_a_whole_one(self):
-        calls = [Call("stock", {"item": "écrous"}, id="a"), Call("stock", {}, id="b")]
-        self.server.script = lambda request: Reply("Voilà.", calls=calls, thinking="Let me see.")
-        client, replies = self.watched(), []
-        for stream in (False, True):
-            list(self.ask(client, stream=stream))
-            reply = steps()[0].reply
-            replies.append(([type(part) for part in reply.parts], reply.text, reply.tool_calls))
-        assert replies[0][:2] == replies[1][:2]
-        assert [[(call.id, call.canonical_arguments()) for call in each[2]] for each in replies] == [
-            [(call.id, call.canonical_arguments()) for call in replies[0][2]]
-        ] * 2
-        assert [call.id for call in replies[1][2]] == ["a", "b"]
-
-    @pytest.mark.parametrize("call_id", [None, "call_0"], ids=["random ids", "numbered ids"])
-    def test_two_tool_loops_that_take_turns_are_two_sessions(self, call_id):
-        self.server.script, self.server.strict = (
-            lambda request: Reply(calls=[Call("stock", {"item": "x"}, call_id)]),
-            False,
-        )
-        client, histories, sessions = self.watched(), [[user("I am Ann")], [user("I am Bob")]], []
-        for history in histories * 3:
-            history += self.api.follow(self.ask(client, history), [stock])
-            sessions.append(get_session_id())
-        assert sessions == sessions[:2] * 3
-        assert step_counts() == [3, 3]
-
-    @pytest.mark.parametrize("stream", [False, True])
-    def test_two_users_with_one_opening_stay_apart(self, stream):
-        client, histories = self.watched(), {"Ann": [], "Bob": []}
-        for words in ("Hi", "I am {}", "Thanks", "Bye"):
-            for name, history in histories.items():
-                history.append(user(words.format(name)))
-                list(self.ask(client, history, stream=stream))
-                history.append(assistant(HELLO.text))
-        names = [
-            {step.request[3].text for step in Session.load(session_id).steps[1:]}
-            for (session_id,) in rows("SELECT session_id FROM sessions")
-        ]
-        assert (step_counts(), sorted(map(sorted, names))) == ([4, 4], [["I am Ann"], ["I am Bob"]])

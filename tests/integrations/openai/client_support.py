@@ -48,7 +48,8 @@ class Chat(Api):
     def request(self, history, tools=(), *, stream=False):
         request = {"model": "gpt-4o", "messages": [{"role": "system", "content": INSTRUCTIONS}, *history]}
         if tools:
-            functions = [{"name": tool.__name__, "parameters": SCHEMA} for tool in tools]
+            # The async `stream` of openai 2 takes only strict tools.
+            functions = [{"name": tool.__name__, "parameters": SCHEMA, "strict": True} for tool in tools]
             request["tools"] = [{"type": "function", "function": function} for function in functions]
         return request | ({"stream_options": {"include_usage": True}} if stream else {})
 

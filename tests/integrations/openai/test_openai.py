@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -19,7 +20,7 @@ class Count(pydantic.BaseModel):
     left: int
 
 
-class OpenAiCases(cases.ClientCases):
+class ParseCases:
     def test_parse_records_the_reply_even_if_it_does_not_validate(self):
         self.server.script = ['{"left": 3}', "Three."]
         parse, request = self.api.resource(self.watched()).parse, self.api.request([user("Hi")])
@@ -30,7 +31,7 @@ class OpenAiCases(cases.ClientCases):
         assert outcomes() == [("Three.", None)]
 
 
-class TestChat(OpenAiCases):
+class TestChat(cases.ClientCases, ParseCases):
     api, schema_option = Chat(), "response_format"
 
     def test_a_stream_without_usage_has_none(self):
@@ -62,6 +63,19 @@ class TestChat(OpenAiCases):
         assert own_faults
         own_faults.clear()
 
+    def test_under_langchain_a_call_is_recorded_once(self):
+        chat_model = pytest.importorskip("langchain_openai").ChatOpenAI
+        from ctxhealth_langchain import ContextHealthHandler
+
+        ctxhealth.start()
+        model = chat_model(model="gpt-4o", base_url=self.server.openai_url, api_key="unused")
+        config = {"callbacks": [ContextHealthHandler()]}
+        model.invoke("Hi", config)
+        list(model.stream("Hi", config))
+        asyncio.run(model.ainvoke("Hi", config))
+        self.ask(model.root_client)
+        assert dict(rows("SELECT framework, count(*) FROM steps GROUP BY 1")) == {"langchain": 3, "openai": 1}
+
     def test_the_example(self):
         self.server.script = [Reply(calls=[Call("stock", {"item": "bolts"})]), "There are 120 bolts."]
         example = Path(__file__).parents[3] / "examples" / "raw_client.py"
@@ -74,7 +88,7 @@ class TestChat(OpenAiCases):
         assert session_id in done.stdout
 
 
-class TestResponses(OpenAiCases):
+class TestResponses(cases.RouteCases, ParseCases):
     api, schema_option = Responses(), "text_format"
 
     def test_a_previous_response_continues_its_session_and_is_partial(self):
