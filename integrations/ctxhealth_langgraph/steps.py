@@ -28,13 +28,15 @@ class Superstep(NamedTuple):
         return placement({"langgraph_checkpoint_ns": namespace, "lc_agent_name": name}, Trail())
 
 
-def record(run: Run, superstep: Superstep, conversations: Iterable[list[BaseMessage]], new: set[Hashable]) -> None:
-    """`new` is used up, as one message may be in several channels."""
+def record(
+    run: Run, superstep: Superstep, conversations: Iterable[list[BaseMessage]], added: set[Hashable], new: set[Hashable]
+) -> None:
+    """Of what was `added`, `new` is not yet recorded. It is used up, as one message may be in several channels."""
     for messages in conversations:
         outputs = outputs_in(messages)
         places = sorted(outputs[key] for key in outputs.keys() & new)
         new.difference_update(outputs)
-        replies = {at for at in places if messages[at].type in REPLIES}
+        replies = {outputs[key] for key in outputs.keys() & added if messages[outputs[key]].type in REPLIES}
         for at in places:
             if at in replies:
                 # Replies in a row come from parallel nodes, none of which saw another's.

@@ -16,7 +16,8 @@ These spellings are stored for ever. A new one needs a new format number in each
 from __future__ import annotations
 
 import copy
-from typing import Any
+import operator
+from typing import Any, NamedTuple
 
 import ormsgpack
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage
@@ -31,6 +32,8 @@ from ctxhealth.model.memo import Memo
 # A subclass may keep state that its fields do not show, so it is always serialized whole.
 _MESSAGES = frozenset({AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage})
 _WRAPPERS = frozenset({Send, _DeltaSnapshot})
+_FIELDS_SET = "__pydantic_fields_set__"
+_extra_fields = operator.attrgetter("__pydantic_extra__")
 _NUMBERS = frozenset({int, float, bool})
 # A piece costs about 150 bytes, so shorter text is cheaper to repeat.
 _LONG_TEXT = 256
@@ -51,10 +54,26 @@ _PLAIN_DATA_ONLY = (
 )
 
 
+class _Mould(NamedTuple):
+    """A message that the serializer has built once. A copy takes a fraction of the time of validating it again."""
+
+    kind: Any
+    state: bytes
+    fields_set: frozenset[str]
+
+    def cast(self) -> Any:
+        message = self.kind.__new__(self.kind)
+        state = ormsgpack.unpackb(self.state)
+        state[_FIELDS_SET] = set(self.fields_set)
+        message.__setstate__(state)
+        return message
+
+
 class Codec:
     def __init__(self, serde: SerializerProtocol) -> None:
         self.serde = serde
-        self._written: Memo[tuple[type, bytes], Piece] = Memo(_REMEMBERED_BYTES)
+        self._written: Memo[tuple[object, bytes], Piece] = Memo(_REMEMBERED_BYTES)
+        self._read: Memo[str, _Mould] = Memo(_REMEMBERED_BYTES)
 
     def encode(self, value: Any, depth: int = 0) -> Piece:
         kind = type(value)
@@ -67,6 +86,17 @@ class Codec:
 
     def decode(self, stored: Piece) -> Any:
         """Gives new objects each time, since the graph may change them."""
+        if mould := self._read.get(stored.key):
+            return mould.cast()
+        value = self._assemble(stored)
+        if type(value) in _MESSAGES:
+            state = value.__getstate__()
+            fields_set = frozenset(state.pop(_FIELDS_SET))
+            if (packed := _packed(state)) and repr(ormsgpack.unpackb(packed)) == repr(state):
+                self._read.put(stored.key, _Mould(type(value), packed, fields_set), len(packed))
+        return value
+
+    def _assemble(self, stored: Piece) -> Any:
         form, _, name = stored.kind.partition(" ")
         if form == "list":
             return self._items(stored)
@@ -90,10 +120,9 @@ class Codec:
         return shell
 
     def _remembered(self, value: Any, fields: tuple[object, ...], depth: int) -> Piece:
-        try:
-            key = type(value), ormsgpack.packb([*fields], option=_PLAIN_DATA_ONLY)
-        except TypeError:
+        if (packed := _packed([*fields])) is None:
             return self._split(value, depth)
+        key = type(value), packed
         if (known := self._written.get(key)) is None:
             known = self._split(value, depth)
             self._written.put(key, known, 2 * len(key[1]))
@@ -107,7 +136,7 @@ class Codec:
                 return self._shell(".content", value.model_copy(update={"content": ""}), [value.content], below)
         elif _is_shareable(value, depth):
             if kind is list:
-                return _tree([self.encode(item, below) for item in value])
+                return self._list(value, below)
             if kind is tuple:
                 return self._shell("tuple", (), value, below)
             if kind is dict and all(type(key) is str for key in value):
@@ -120,6 +149,26 @@ class Codec:
                 return self._shell(".arg", blank, [value.arg], below)
         return self._shell("whole", value, (), below)
 
+    def _list(self, items: list[Any], depth: int) -> Piece:
+        if len(items) <= _RUN:
+            return piece("list", b"", [self.encode(item, depth) for item in items])
+        level = [self._run(items[at : at + _RUN], depth) for at in range(0, len(items), _RUN)]
+        while len(level) > _RUN:
+            level = [piece("run", b"", level[at : at + _RUN]) for at in range(0, len(level), _RUN)]
+        return piece("list", b"", level)
+
+    def _run(self, items: list[Any], depth: int) -> Piece:
+        """A full run of messages is recognised in one go."""
+        kinds, packed = tuple(map(type, items)), None
+        if len(items) == _RUN and _MESSAGES.issuperset(kinds):
+            packed = _packed([*map(vars, items), *map(_extra_fields, items)])
+        if packed and (known := self._written.get((kinds, packed))):
+            return known
+        run = piece("run", b"", [self.encode(item, depth) for item in items])
+        if packed:
+            self._written.put((kinds, packed), run, 2 * len(packed))
+        return run
+
     def _shell(self, form: str, shell: object, children: Any, depth: int) -> Piece:
         name, data = self.serde.dumps_typed(shell)
         return piece(f"{form} {name}", bytes(data), [self.encode(child, depth) for child in children])
@@ -130,10 +179,12 @@ class Codec:
         return [self.decode(child) for child in stored.children]
 
 
-def _tree(items: list[Piece]) -> Piece:
-    while len(items) > _RUN:
-        items = [piece("run", b"", items[at : at + _RUN]) for at in range(0, len(items), _RUN)]
-    return piece("list", b"", items)
+def _packed(fields: object) -> bytes | None:
+    """None unless they are plain data."""
+    try:
+        return ormsgpack.packb(fields, option=_PLAIN_DATA_ONLY)
+    except TypeError:
+        return None
 
 
 def _is_shareable(value: Any, depth: int) -> bool:

@@ -74,6 +74,12 @@ class Watcher:
             by_task.setdefault(task, []).append((channel, value))
         for task in by_task.keys() - self._writes.get(address, {}).copy().keys():
             self.wrote(found.config, by_task[task], task, "")
+            # Another process ran this task. One that hands back the whole conversation is taken for a subgraph,
+            # whose steps were recorded as it went.
+            for name, messages in conversations_in(dict(by_task[task])).items():
+                held = messages_in(checkpoint["channel_values"].get(name))
+                if held and messages[: len(held)] == held:
+                    self._note_nested(address._replace(namespace=task), outputs_in(messages).keys() - view.outputs)
 
     def listed(self, options: Mapping[str, Any], found: CheckpointTuple) -> None:
         """On a replay, a subgraph finds the checkpoint to start from by listing one."""
@@ -121,12 +127,12 @@ class Watcher:
             if view.outputs:
                 note_fault("a step was not recorded", "the checkpoint before it is no longer in memory")
             return
-        new = view.outputs - parent.outputs if parent else view.outputs
-        new = {key for key in new if self._nested.get((origin.thread, key)) in (None, origin.namespace)}
+        added = view.outputs - parent.outputs if parent else view.outputs
+        new = {key for key in added if self._nested.get((origin.thread, key)) in (None, origin.namespace)}
         self._note_nested(origin, new)
         if new and not _has_handler(config):
             with self._monitor.run(origin.thread) as run:
-                record(run, _superstep(origin, parent, view), conversations.values(), new)
+                record(run, _superstep(origin, parent, view), conversations.values(), added, new)
 
     def _note_nested(self, address: Address, outputs: set[Hashable]) -> None:
         """A subgraph's messages turn up again in the graph around it."""

@@ -49,9 +49,12 @@ def round_trip(saver, values):
 
 
 def test_values_come_back_as_from_the_memory_saver():
-    ours, theirs = (round_trip(saver, VALUES) for saver in (ContextHealthSaver(), InMemorySaver()))
-    assert ours == theirs
-    assert repr(ours) == repr(theirs)
+    saver, theirs = ContextHealthSaver(), round_trip(InMemorySaver(), VALUES)
+    for _ in ("cold", "from the caches"):
+        ours = round_trip(saver, VALUES)
+        assert ours == theirs
+        assert repr(ours) == repr(theirs)
+        assert ours["blocks"].model_fields_set == theirs["blocks"].model_fields_set
 
 
 def test_every_value_goes_through_the_serializer(store):
@@ -63,10 +66,12 @@ def test_every_value_goes_through_the_serializer(store):
 
 def test_a_change_in_place_is_saved_and_a_loaded_state_is_a_copy():
     saver, message = ContextHealthSaver(), AIMessage("x", id="1", additional_kwargs={"seen": [1]})
-    round_trip(saver, {"m": [message]})["m"][0].additional_kwargs["seen"].append("stray")
-    assert round_trip(saver, {"m": [message]}) == {"m": [message]}
+    state = {"m": [message, *VALUES["history"]]}
+    for _ in range(2):
+        round_trip(saver, state)["m"][0].additional_kwargs["seen"].append("stray")
+    assert round_trip(saver, state) == state
     message.additional_kwargs["seen"][0] = True
-    assert round_trip(saver, {"m": [message]})["m"][0].additional_kwargs["seen"][0] is True
+    assert round_trip(saver, state)["m"][0].additional_kwargs["seen"][0] is True
 
 
 @STATES
@@ -86,11 +91,12 @@ def story(saver, state, durability):
 
     graph = chain(saver, echo, ("inner", chain(None, confirm)), state=state)
     for turn in range(3):
-        assert say(graph, f"q{turn}", durability=durability)["__interrupt__"][0].value == "Sure?"
+        paused = graph.invoke({"messages": [HumanMessage(f"q{turn}", id=f"q{turn}")]}, thread(), durability=durability)
+        assert paused["__interrupt__"][0].value == "Sure?"
         graph.invoke(Command(resume=f"yes{turn}"), thread(), durability=durability)
     graph.update_state(thread(), {"messages": [RemoveMessage(graph.get_state(thread()).values["messages"][0].id)]})
     earlier = [each for each in graph.get_state_history(thread()) if each.next == ("inner",)][1]
-    fork = graph.update_state(earlier.config, {"messages": [("user", "instead")]}, as_node="echo")
+    fork = graph.update_state(earlier.config, {"messages": [HumanMessage("instead", id="i")]}, as_node="echo")
     graph.invoke(None, fork, durability=durability)
     graph.invoke(Command(resume="forked"), thread(), durability=durability)
     return [

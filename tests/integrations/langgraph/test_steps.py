@@ -98,7 +98,7 @@ def test_plain_dicts_under_any_key_are_a_conversation():
     assert steps() == TWO_TURNS
 
 
-def test_findings_reach_the_listener():
+def test_findings_reach_the_listener(store):
     def stuck(state):
         call = {"name": "look", "args": {}, "id": f"c{len(state['messages'])}"}
         result = {"role": "tool", "tool_call_id": call["id"], "content": "Nothing here."}
@@ -110,7 +110,7 @@ def test_findings_reach_the_listener():
         "a",
         durability="exit",
     )
-    flush()
+    assert flush(store=store)
     assert ("loop", "t") in [(each.kind, each.session_id) for each in found]
 
 
