@@ -170,6 +170,11 @@ def _model_returned(node: Node, response: LLMResult, *, alone: bool) -> None:
             _sessions_by_reply.put(each, node.root.run.session_id)
 
 
+def has_recorded(reply: BaseMessage, session_id: str) -> bool:
+    """Whether a handler that was given only to the model has recorded this reply in that session."""
+    return _session_of([reply.id]) == session_id
+
+
 def _continued_session(messages: Sequence[BaseMessage]) -> str | None:
     for message in reversed(messages):
         # `isinstance` is slow on these classes.

@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from ctxhealth.runtime.runs import Run
 from ctxhealth_langchain.fields import sent_fields
+from ctxhealth_langchain.handler import has_recorded
 from ctxhealth_langchain.placement import Placement, Trail, placement
 from ctxhealth_langgraph.conversations import REPLIES, outputs_in
 
@@ -47,6 +48,8 @@ def record(
 
 
 def _model_call(run: Run, superstep: Superstep, request: Sequence[BaseMessage], reply: BaseMessage) -> None:
+    if has_recorded(reply, run.session_id):
+        return
     details, place = reply.response_metadata, superstep.place(reply.name)
     span = run.model_call(
         request,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -37,6 +37,8 @@ from ctxhealth.text.summaries import announces_summary
 REMEMBERED_INTERLUDES = 300
 # The latest claims under one word. An older one is still found under its rarer words.
 CLAIMS_PER_KEY = 8
+# A claim is held against those that share most of its words; the rest are about something else.
+COMPARED_CLAIMS = 6
 # Room for the vocabulary of the steps that are remembered.
 REMEMBERED_KEYS = 2_000
 LONGEST_QUESTION = 1_000
@@ -146,8 +148,10 @@ class ContradictionDetector(Detector):
 
     def _against_earlier(self, later: _Said, text: str) -> Finding | None:
         candidates = {said.claim: said for key in sorted(later.claim.keys) for said in self._claims.get(key, ())}
+        shared = Counter(said.claim for key in sorted(later.claim.keys) for said in self._claims.get(key, ()))
+        closest = sorted(candidates.values(), key=lambda said: (shared[said.claim], said.turn.clock))[-COMPARED_CLAIMS:]
         finding = None
-        for earlier in sorted(candidates.values(), key=lambda said: -said.turn.clock):
+        for earlier in sorted(closest, key=lambda said: -said.turn.clock):
             if not self._stands(earlier) or (earlier.claim.is_personal and earlier.turn.speaker != later.turn.speaker):
                 continue
             if how := conflict(earlier.claim, later.claim):

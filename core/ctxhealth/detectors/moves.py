@@ -78,8 +78,9 @@ class Move:
         [said], [before] = self.question, earlier.question
         if self.answer == earlier.answer:
             return _nearly_same(said, before)
-        is_answered_by_tool = any(is_tool_output(message) for _, message in self.exchange.responses)
-        return said == before and len(said.split()) >= SUBSTANTIAL_WORDS and not is_answered_by_tool
+        if said != before or len(said.split()) < SUBSTANTIAL_WORDS:
+            return False
+        return not any(is_tool_output(message) for _, message in self.exchange.responses)
 
     def _is_fruitless(self) -> bool:
         """Otherwise like calls with one result are a batch, each acknowledged in the same words."""

@@ -17,7 +17,7 @@ from ctxhealth.text.claims.topics import (
     topic_of,
 )
 from ctxhealth.text.claims.values import are_comparable, differ
-from ctxhealth.text.claims.vocabulary import are_alike, are_opposed, are_rivals, concepts, key_of, words
+from ctxhealth.text.claims.vocabulary import are_alike, are_opposed, are_rivals, concepts, contrasting, key_of, words
 
 # What a thing holds is named in a word or two: "12 unread messages".
 _CONTENT_WORDS = 2
@@ -29,7 +29,11 @@ _ONE_OBJECT = "own, lead, manage, write, founded, run, return, depart"
 
 def conflict(earlier: Claim, later: Claim) -> Conflict | None:
     """How the two exclude each other, if they do."""
-    if have_other_subjects(earlier, later) or name_different_things(earlier, later):
+    if (
+        have_other_subjects(earlier, later)
+        or not _could_differ(earlier, later)
+        or name_different_things(earlier, later)
+    ):
         return None
     if is_emptiness(earlier) != is_emptiness(later) and _fills(earlier, later):
         return "state"
@@ -61,6 +65,17 @@ def conflict(earlier: Claim, later: Claim) -> Conflict | None:
     else:
         return None
     return kind if share_topic(earlier, later, ours, theirs, kind) else None
+
+
+def _could_differ(earlier: Claim, later: Claim) -> bool:
+    """Whether the two have anything at all to disagree by, which most pairs do not."""
+    states = contrasting()
+    return (
+        earlier.negated != later.negated
+        or not (states.isdisjoint(earlier.predicate) or states.isdisjoint(later.predicate))
+        or bool(_pairs(earlier, later))
+        or any(is_emptiness(claim) or is_gratis(claim) for claim in (earlier, later))
+    )
 
 
 def _fills(earlier: Claim, later: Claim) -> bool:

@@ -1,7 +1,7 @@
 """Looking words up in the tables."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ctxhealth.text.atoms import lexicon, synonyms
@@ -66,6 +66,7 @@ def words(text: str) -> Iterator[Word]:
         at += 1
 
 
+@lru_cache(maxsize=4_096)
 def key_of(entry: str) -> str:
     word = [Word(entry, entry, ""), *words(entry)][-1]
     return word.key or word.text
@@ -87,7 +88,13 @@ def are_alike(first: str, second: str) -> bool:
 
 
 def are_rivals(first: str, second: str) -> bool:
-    return first != second and any(first in family and second in family for family in _families())
+    return first != second and second in _kin().get(first, ())
+
+
+@cache
+def contrasting() -> frozenset[str]:
+    """The concepts that have an opposite or a rival."""
+    return frozenset(_sides()).union(_kin())
 
 
 def is_state(key: str) -> bool:
@@ -102,8 +109,14 @@ def _without_negation(word: str) -> str:
 
 
 @cache
-def _families() -> list[frozenset[str]]:
-    return [frozenset(map(key_of, row)) for row in table_rows(tables.FAMILIES)]
+def _kin() -> dict[str, set[str]]:
+    """For each concept, the members of all its families."""
+    kin: dict[str, set[str]] = {}
+    for row in table_rows(tables.FAMILIES):
+        family = set(map(key_of, row))
+        for key in family:
+            kin.setdefault(key, set()).update(family)
+    return kin
 
 
 @cache
