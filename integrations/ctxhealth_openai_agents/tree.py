@@ -22,7 +22,7 @@ from agents.tracing import (
 from ctxhealth.model.recent import Recent
 from ctxhealth.runtime.ledger import MAX_RUNNING
 from ctxhealth.runtime.monitor import Monitor
-from ctxhealth.runtime.runs import Run
+from ctxhealth.runtime.runs import Delegation, Run
 from ctxhealth.runtime.scope import Scope, current_scope
 
 
@@ -30,7 +30,7 @@ class Place(NamedTuple):
     """`lane` names the tools and guardrails around a call. Each time that an agent takes over is a `branch`."""
 
     agent: str | None = None
-    delegated: bool = False
+    delegated: Delegation = False
     lane: tuple[str, ...] = ()
     branch: int | None = None
 
@@ -89,7 +89,8 @@ class SpanTree:
         if isinstance(data, AgentSpanData):
             # A name that the user gave is for the agent that the run began with.
             root.first_agent = root.first_agent or data.name
-            delegated = data.name != root.first_agent or bool(place.lane and parent and parent.root is root)
+            handed_over: Delegation = "handoff" if data.name != root.first_agent else False
+            delegated = bool(place.lane and parent and parent.root is root) or handed_over
             place = Place(data.name, delegated, place.lane, next(root.branches))
         elif isinstance(data, FunctionSpanData | GuardrailSpanData):
             place = place._replace(lane=(*place.lane, data.name))

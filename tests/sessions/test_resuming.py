@@ -160,3 +160,42 @@ def test_mistakes(call, error, complaint):
     record(HISTORY)
     with pytest.raises(error, match=complaint):
         call()
+
+
+def test_a_tools_own_call_and_a_failure_unseen_are_passed_over_but_a_handoff_is_not():
+    call, result = exchange("translate", {}, "Berne")
+    with Monitor().run("s") as root:
+        root.model_call([user("Go.")], agent="desk").returned("Over to you.")
+        root.model_call([user("Go.")], agent="shipping", delegated="handoff").returned(call)
+        root.model_call([user("Translate Bern.")]).returned("Berne")
+        checkpoint("in the tool")
+        root.tool_call("translate", {}, call_id=result["tool_call_id"]).returned(result)
+        root.model_call([], content_hidden=True).failed(ValueError("refused"))
+    assert resume("s") == resume("s", at="in the tool") == [user("Go."), call, result]
+
+
+def test_last_healthy_keeps_the_good_turns_after_a_recovery():
+    record(run(*work(1), *(exchange("query", {}, "3 rows") for _ in range(4))))
+    history = resume("s", at="last_healthy")
+    for call, result in work(2, start=5):
+        with Monitor().run("s") as root:
+            root.model_call(history).returned(call)
+            root.tool_call("read", {}, call_id=result["tool_call_id"]).returned(result)
+        history = [*history, call, result]
+    assert resume("s", at="last_healthy") == history
+
+
+def test_last_healthy_does_not_go_back_into_a_loop_that_was_cut_out():
+    messages = run(
+        *work(1), *(exchange("query", {}, "3 rows") for _ in range(4)), *work(1, start=5), task="Never guess."
+    )
+    record(messages, lambda request, step: request if step < 5 else [user("Summary of the conversation: none.")])
+    assert resume("s", at="last_healthy") == messages[:3]
+
+
+def test_a_reply_that_was_asked_for_again_is_left_out_of_a_held_history():
+    with Monitor(format="openai-responses").run("s") as root:
+        root.model_call([user("A poem.")]).returned("On what?")
+        for topic in ("Cats.", "Dogs."):
+            root.model_call([user(topic)], {"previous_response_id": "first"}).returned("Here.")
+    assert [each["content"] for each in resume("s", format="openai-chat")] == ["A poem.", "On what?", "Dogs.", "Here."]

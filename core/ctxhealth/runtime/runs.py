@@ -6,7 +6,7 @@ import functools
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 from ctxhealth.model.errors import describe
@@ -21,6 +21,8 @@ from ctxhealth.runtime.snapshots import Freeze, Snapshot, copy_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# After a handoff, another agent has the conversation itself, and not a task on the side.
+Delegation = bool | Literal["handoff"]
 
 
 def harmless(function: Callable[P, T]) -> Callable[P, T | None]:
@@ -97,7 +99,7 @@ class Run:
         options: Mapping[str, Any] | None = None,
         *,
         agent: str | None = None,
-        delegated: bool = False,
+        delegated: Delegation = False,
         provider: str | None = None,
         lane: Hashable = None,
         branch: Hashable = None,
@@ -129,7 +131,7 @@ class Run:
                 lane=(agent, lane),
                 branch=branch,
                 from_state=from_state,
-                delegated=delegated,
+                delegated=delegated is True,
                 content_hidden=content_hidden,
             )
             self._submit(started)
@@ -146,7 +148,7 @@ class Run:
         *,
         call_id: str | None = None,
         agent: str | None = None,
-        delegated: bool = False,
+        delegated: Delegation = False,
         key: Hashable = None,
         started_at: datetime | None = None,
     ) -> Span:
@@ -179,7 +181,7 @@ class Run:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.end(error)
 
-    def _name(self, agent: str | None, delegated: bool) -> str | None:
+    def _name(self, agent: str | None, delegated: Delegation) -> str | None:
         return (agent or self._agent) if delegated else (self._agent or agent)
 
     @harmless

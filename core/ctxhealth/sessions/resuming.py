@@ -76,15 +76,17 @@ def resume(
         messages += [step.reply, *finished_results(step, rows)]
     messages, unanswered, dropped = mend_pairs(messages)
     masked = Capture.REDACTED in modes and any("[secret:" in json.dumps(each.to_dict()) for each in messages)
+    body = encode(messages, format)
     notes = {
+        "The system prompt is in `body`, and not in the list.": len(body) > 1,
         'Secrets were masked when it was recorded; capture="full" keeps them.': masked,
         f"{counted(len(unanswered), 'tool call')} had no result, and the history says so.": unanswered,
         f"{counted(len(dropped), 'tool result')} had no call, and had to go.": dropped,
-        "What the provider held was rebuilt from earlier steps.": step.partial,
+        "What the provider held was rebuilt by taking the earlier steps as one chain.": step.partial,
         "It comes from a graph's state, which may lack the system prompt.": step.from_state,
     }
     resumed = Resumed(
-        encode(messages, format),
+        body,
         session_id=session_id,
         step=step.number,
         format=format,
