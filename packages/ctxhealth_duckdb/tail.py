@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import json
 import sqlite3
-import threading
-import time
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ctxhealth.model.errors import StoreError, StoreReplacedError
 from ctxhealth.model.store import Row
-from ctxhealth.plugins.forks import at_fork, no_fork
+from ctxhealth.plugins.forks import no_fork
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import Folder
+from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, version_of
 
 # Only background threads wait on this. A commit takes about a millisecond, so it allows for a long queue of writers.
 BUSY_SECONDS = 10.0
@@ -32,14 +30,11 @@ class Batch(NamedTuple):
     events: dict[str, list[str]]
 
 
-class Tail:
+class Tail(SqliteFile):
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
-        self._inode = 0
+        super().__init__()
         self._generation: int | None = None
-        _tails.add(self)
 
     def reserve_steps(self, wanted: Mapping[str, range]) -> dict[str, int]:
         starts = {}
@@ -119,13 +114,6 @@ class Tail:
                 db.execute("DELETE FROM events WHERE seq <= ?", [batch.last])
                 db.execute("UPDATE state SET folded = 1")
 
-    def close(self) -> None:
-        with no_fork(), self._lock:
-            connection, self._connection = self._connection, None
-            if connection:
-                with suppress(sqlite3.Error):
-                    connection.close()
-
     @contextmanager
     def _writing(self, *, recording: bool = False) -> Iterator[sqlite3.Connection]:
         with self._open(recording=recording) as db, db:
@@ -140,14 +128,11 @@ class Tail:
             try:
                 if recording:
                     self._folder.create()
-                # If the user deleted the store, our connection would go on writing to a file that nobody can find.
-                if (inode := path.stat().st_ino) != self._inode:
-                    self.close()
-                self._connection, self._inode = self._connection or self._connect(), inode
-                schema.refuse_newer(found := _version(self._connection), path)
+                db = self._connected(path)
+                schema.refuse_newer(found := version_of(db), path)
                 if recording and found < schema.version():
-                    _prepare(self._connection, schema.version())
-                yield self._connection
+                    _prepare(db, schema.version())
+                yield db
             except (sqlite3.Error, OSError) as error:
                 self.close()
                 raise StoreError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
@@ -157,57 +142,14 @@ class Tail:
         # SQLite cannot make its side files in a read-only folder, and needs none if no writer has left any.
         frozen = not self._folder.is_writable() and not path.with_name(f"{path.name}-wal").exists()
         address = path.as_uri() + ("?immutable=1" if frozen else "?mode=rw")
-        db = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-        try:
-            _prepare(db, 1)
-        except BaseException:
-            db.close()
-            raise
-        return db
-
-
-def _version(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+        return connect(address, BUSY_SECONDS, _prepare)
 
 
 def _generation(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT generation FROM state").fetchone()[0])
 
 
-def _prepare(db: sqlite3.Connection, version: int) -> None:
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            if _version(db) < version:
-                db.executescript(
-                    "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;"
-                    f"BEGIN IMMEDIATE; {schema.script('tail')} PRAGMA user_version = {version}; COMMIT"
-                )
-            # A commit survives the death of the process at once, and a power cut after the next checkpoint.
-            db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000")
-            return
-        except sqlite3.OperationalError as error:
-            # A change of journal mode does not wait for other connections as statements do.
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            db.rollback()
-            time.sleep(0.01)
-
-
-def _close_all() -> None:
-    """SQLite loses committed rows if a connection is open across a fork."""
-    for tail in list(_tails):
-        if tail._lock.acquire(blocking=False):
-            try:
-                tail.close()
-            finally:
-                tail._lock.release()
-
-
-def _new_locks() -> None:
-    for tail in _tails:
-        tail._lock = threading.RLock()
-
-
-_tails: weakref.WeakSet[Tail] = weakref.WeakSet()
-at_fork(before=_close_all, in_child=_new_locks)
+def _prepare(db: sqlite3.Connection, version: int = 1) -> None:
+    # A commit survives the death of the process at once, and a power cut after the next checkpoint.
+    settings = "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000"
+    prepare(db, settings=settings, tables=schema.script("tail"), version=version, patience=BUSY_SECONDS)
