@@ -92,11 +92,28 @@ class Scenarios:
         recorded = rows("SELECT step, tool, arguments FROM tool_calls")
         assert [(step, name, json.loads(arguments)) for step, name, arguments in recorded] == asked
         last = Session.load("watched").steps[-1]
+        self.check_request(last)
+        assert sum(len(message.tool_results) for message in last.request) == len(asked)
+        assert last.reply.text == "All counted."
+
+    def play_model_error(self):
+        """Checks that the host meets the same error with and without the adapter. Returns the watched server."""
+
+        def script(request):
+            return Failure(400, "The model is resting.") if request.tool_results else script_of(*HEALTHY)[0]
+
+        seen = []
+        for watched in (False, True):
+            with Loopback(script) as server, session("failing"), pytest.raises(Exception, match="resting") as raised:
+                self.run(server, TASK, [stock, reserve], watched=watched)
+            seen.append((raised.type, len(server.requests)))
+        assert seen[0] == seen[1]
+        return server
+
+    def check_request(self, last):
         assert INSTRUCTIONS in last.request[0].text
         assert any(TASK in message.text for message in last.request)
-        assert sum(len(message.tool_results) for message in last.request) == len(asked)
         assert {tool.name for tool in last.tools} == {"stock", "reserve"}
-        assert last.reply.text == "All counted."
 
     @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
     @pytest.mark.parametrize("mode", ["sync", "async"])
@@ -120,15 +137,7 @@ class Scenarios:
         assert rows("SELECT count(*) FROM tool_calls WHERE failed") == [(4,)]
 
     def test_a_model_error_reaches_the_host_unchanged(self):
-        def script(request):
-            return Failure(400, "The model is resting.") if request.tool_results else script_of(*HEALTHY)[0]
-
-        seen = []
-        for watched in (False, True):
-            with Loopback(script) as server, session("failing"), pytest.raises(Exception, match="resting") as raised:
-                self.run(server, TASK, [stock, reserve], watched=watched)
-            seen.append((raised.type, len(server.requests)))
-        assert seen[0] == seen[1]
+        server = self.play_model_error()
         first, *failed = Session.load("failing").steps
         assert (first.error, first.usage.input_tokens, len(failed)) == (None, 1_005, len(server.requests) - 1)
         assert all("resting" in step.error and step.reply is None for step in failed)

@@ -39,6 +39,14 @@ def sent_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     return sent
 
 
+def billed_usage(reply: object, details: Mapping[str, Any]) -> object:
+    usage = getattr(reply, "usage_metadata", None) or details.get("token_usage")
+    # LangChain's own cache marks a hit so, and leaves the counts of the call that filled it.
+    if isinstance(usage, dict) and usage.get("total_cost") == 0:
+        return {"input_tokens": 0, "output_tokens": 0}
+    return usage
+
+
 def request_options(params: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
     """A call's parameters as the keys of a request body."""
     options = {

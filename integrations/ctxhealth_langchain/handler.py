@@ -17,13 +17,12 @@ from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.runs import harmless
 from ctxhealth.runtime.scope import Tags
 from ctxhealth.sessions.stores import StoreChoice
-from ctxhealth_langchain.fields import freeze, request_options, sent_fields, tool_output
+from ctxhealth_langchain.fields import billed_usage, freeze, request_options, sent_fields, tool_output
 from ctxhealth_langchain.placement import placement
 from ctxhealth_langchain.tree import Node, RunTree
 
 # A model called outside any chain has no run to tie its calls together, so the ids in its replies lead back to it.
 _sessions_by_reply: Recent[str, str] = Recent(4_096)
-_NOTHING_USED = {"input_tokens": 0, "output_tokens": 0}
 
 
 class _Monitor(Monitor):
@@ -160,11 +159,7 @@ def _model_returned(node: Node, response: LLMResult, *, alone: bool) -> None:
     if node.reply_name:
         reply["name"] = node.reply_name
     details = details | message.response_metadata
-    usage = getattr(message, "usage_metadata", None) or details.get("token_usage")
-    # LangChain's own cache marks a hit so, and leaves the counts of the call that filled it.
-    if isinstance(usage, dict) and usage.get("total_cost") == 0:
-        usage = _NOTHING_USED
-    node.span.returned(reply, usage=usage, model=_model(details))
+    node.span.returned(reply, usage=billed_usage(message, details), model=_model(details))
     if alone:
         for each in filter(None, _ids(message)):
             _sessions_by_reply.put(each, node.root.run.session_id)

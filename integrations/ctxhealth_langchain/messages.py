@@ -14,13 +14,11 @@ from ctxhealth.formats.places import at, each, expected
 from ctxhealth.formats.plain import fields_of, tag
 from ctxhealth.formats.porting import Limits, port
 from ctxhealth.formats.provider import SPEAKERS, settled, wire_object, with_residue
-from ctxhealth.formats.replies import read_usage
 from ctxhealth.formats.residue import Json, residue, restore
 from ctxhealth.model.digest import digest
 from ctxhealth.model.errors import InputError, describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Part, ToolCall, ToolResult
-from ctxhealth.model.step import Usage
 
 NAME = "langchain"
 
@@ -100,11 +98,6 @@ def message_from_fields(fields: Mapping[str, Any]) -> Message:
         if "tool_call_chunks" in wire or "tool_calls" in fields_of(wire.get("additional_kwargs")):
             message = replace(message, extra={**notes, "$calls": _calls_digest(message)})
     return with_residue(message, wire, _write(message)[0])
-
-
-def usage_from_fields(fields: Mapping[str, Any]) -> Usage:
-    """The counts in a message's `usage_metadata`."""
-    return read_usage(fields.get("usage_metadata"))
 
 
 def _fields(item: object) -> Mapping[str, Any] | None:

@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 from langchain_core.messages import BaseMessage
 
 from ctxhealth.runtime.runs import Run
-from ctxhealth_langchain.fields import sent_fields
+from ctxhealth_langchain.fields import billed_usage, sent_fields
 from ctxhealth_langchain.handler import has_recorded
 from ctxhealth_langchain.placement import Placement, Trail, placement
 from ctxhealth_langgraph.conversations import REPLIES, outputs_in
-
-_NOTHING_USED = {"input_tokens": 0, "output_tokens": 0}
 
 
 class Superstep(NamedTuple):
@@ -62,10 +60,7 @@ def _model_call(run: Run, superstep: Superstep, request: Sequence[BaseMessage], 
         from_state=True,
         started_at=superstep.began,
     )
-    usage = getattr(reply, "usage_metadata", None) or details.get("token_usage")
-    # LangChain's own cache marks a hit so, and leaves the counts of the call that filled it.
-    cached = isinstance(usage, dict) and usage.get("total_cost") == 0
-    span.returned(sent_fields(vars(reply)), usage=_NOTHING_USED if cached else usage)
+    span.returned(sent_fields(vars(reply)), usage=billed_usage(reply, details))
 
 
 def _tool_call(run: Run, superstep: Superstep, earlier: Sequence[BaseMessage], result: Any) -> None:

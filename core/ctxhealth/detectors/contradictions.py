@@ -147,8 +147,8 @@ class ContradictionDetector(Detector):
             self._claims.popitem(last=False)
 
     def _against_earlier(self, later: _Said, text: str) -> Finding | None:
-        candidates = {said.claim: said for key in sorted(later.claim.keys) for said in self._claims.get(key, ())}
-        shared = Counter(said.claim for key in sorted(later.claim.keys) for said in self._claims.get(key, ()))
+        filed = [said for key in sorted(later.claim.keys) for said in self._claims.get(key, ())]
+        candidates, shared = {said.claim: said for said in filed}, Counter(said.claim for said in filed)
         closest = sorted(candidates.values(), key=lambda said: (shared[said.claim], said.turn.clock))[-COMPARED_CLAIMS:]
         finding = None
         for earlier in sorted(closest, key=lambda said: -said.turn.clock):

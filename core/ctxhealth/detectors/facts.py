@@ -148,14 +148,11 @@ def _lost_statements(spoken: list[Message], change: Change) -> list[str]:
     ][-MAX_VALUES:]
     if not atoms:
         return []
-    remaining = passage_of(each for each in change.step.request if each.role != "system" or each in _inserted(change))
+    inserted = [message for _, message in change.inserted]
+    remaining = passage_of(each for each in change.step.request if each.role != "system" or each in inserted)
     later = [*spoken, *filter(is_from_person, change.step.request)]
     return [
         text
         for at, text in atoms
         if remaining.covers(text) < GIST and not any(lifts(each.text, text) for each in later[at + 1 :][:_QUOTED])
     ]
-
-
-def _inserted(change: Change) -> list[Message]:
-    return [message for _, message in change.inserted]

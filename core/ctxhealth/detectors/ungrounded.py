@@ -88,9 +88,9 @@ class UngroundedValueDetector(Detector):
                     fate = "The agent has stated it." if is_first else "It has spread to the agent's answer."
                     yield self._finding(suspect, fate, step.number, reply, is_first)
         for call in step.reply.tool_calls:
+            is_stored = remembers(call)
             for value, is_argument in _used(call):
                 suspect = self._suspects.get(value.text)
-                is_stored = remembers(call)
                 suspect = suspect or (self._suspect(value) if is_argument or is_stored else None)
                 if suspect is None:
                     continue

@@ -106,18 +106,17 @@ class LiveSession:
             started_at=datetime.fromtimestamp(event.at, UTC),
         )
         step = priced(step, None, event.provider, origin.settings.models)
-        if event.content_hidden:
-            if oldest := self._in_flight.put(event, _InFlight(event, step, None)):
-                self._abandon(oldest)
-            return
+        call = _InFlight(event, step, None) if event.content_hidden else self._analysed(event, step)
+        if oldest := self._in_flight.put(event, call):
+            self._abandon(oldest)
+
+    def _analysed(self, event: CallStarted, step: Step) -> _InFlight:
         self.observed = True
-        change, exchanges = self._analyzer.request(step, lane=event.lane, branch=(origin.number, event.branch))
+        change, exchanges = self._analyzer.request(step, lane=event.lane, branch=(event.origin.number, event.branch))
         for exchange in exchanges:
             if not exchange.inherited or exchange is exchanges[-1]:
-                self._note_results(exchange, number)
-        previous = change.previous.number if change.previous else None
-        if oldest := self._in_flight.put(event, _InFlight(event, change.step, previous)):
-            self._abandon(oldest)
+                self._note_results(exchange, step.number)
+        return _InFlight(event, change.step, change.previous.number if change.previous else None)
 
     def _note_results(self, exchange: Exchange, number: int) -> None:
         """After a handoff, the results of the step before come in another agent's request, as inherited."""

@@ -1,10 +1,9 @@
 import pytest
 
-from ctxhealth import Session, session
+from ctxhealth import Session
 from ctxhealth_crewai import ContextHealthStepHook
 from integrations.crewai.crew_support import agent_for, crew_of, llm_for
-from loopback import Failure, Loopback
-from scenarios import HEALTHY, TASK, Scenarios, alarms, reserve, script_of, stock
+from scenarios import Scenarios, alarms
 
 
 class TestCrewAI(Scenarios):
@@ -37,16 +36,7 @@ class TestCrewAI(Scenarios):
 
     def test_a_model_error_reaches_the_host_unchanged(self):
         """Differs from the shared check in that CrewAI starts the task again, so that good steps follow failed ones."""
-
-        def script(request):
-            return Failure(400, "The model is resting.") if request.tool_results else script_of(*HEALTHY)[0]
-
-        seen = []
-        for watched in (False, True):
-            with Loopback(script) as server, session("failing"), pytest.raises(Exception, match="resting") as raised:
-                self.run(server, TASK, [stock, reserve], watched=watched)
-            seen.append((raised.type, len(server.requests)))
-        assert seen[0] == seen[1]
+        server = self.play_model_error()
         steps = Session.load("failing").steps
         assert len(steps) == len(server.requests) == 6
         assert all(step.error is None and step.usage.input_tokens == 1_005 for step in steps[::2])

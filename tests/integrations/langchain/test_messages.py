@@ -26,12 +26,12 @@ from langchain_openai import ChatOpenAI
 import loopback
 from ctxhealth.formats.conversation import encode, read, write
 from ctxhealth.formats.pairing import validate
-from ctxhealth.formats.replies import read_reply
+from ctxhealth.formats.replies import read_reply, read_usage
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text, ToolResult
 from ctxhealth.model.step import Usage
-from ctxhealth_langchain.messages import message_from_fields, usage_from_fields
+from ctxhealth_langchain.messages import message_from_fields
 from formats.strategies import REQUESTS, SEEDED, damaged
 from loopback import Call, Loopback, Reply
 
@@ -135,7 +135,7 @@ def test_a_real_reply_has_each_call_once_and_its_usage(model, streamed):
     message = message_from_fields(vars(reply))
     assert message.text.strip() == "Looking"
     assert [call.parsed_arguments() for call in message.tool_calls] == [{"n": 1}, {"n": 2}]
-    assert usage_from_fields(vars(reply)) == Usage(
+    assert read_usage(reply.usage_metadata) == Usage(
         input_tokens=1025, cached_tokens=1000, cache_write_tokens=20, output_tokens=7
     )
     assert (read_reply(reply).message, read_reply(reply).model) == (message, "small")
@@ -149,9 +149,9 @@ def test_cache_counts_are_found_under_a_tier_or_a_lifetime():
         "ephemeral_5m_input_tokens": 2,
         "ephemeral_1h_input_tokens": 1,
     }
-    usage = usage_from_fields({"usage_metadata": {"input_tokens": 9, "input_token_details": details}})
+    usage = read_usage({"input_tokens": 9, "input_token_details": details})
     assert usage == Usage(input_tokens=9, cached_tokens=5, cache_write_tokens=3)
-    assert usage_from_fields({}) == Usage()
+    assert read_usage(None) == Usage()
 
 
 def test_ordinary_messages_have_no_extra_but_their_ids():
