@@ -6,7 +6,14 @@ from ctxhealth.exports import lazy_exports
 
 if TYPE_CHECKING:
     from ctxhealth.model.detector import Change, Detector, Exchange
-    from ctxhealth.model.errors import ContextHealthError, InputError, SessionNotFoundError, StoreError
+    from ctxhealth.model.errors import (
+        BudgetError,
+        ContextHealthError,
+        InputError,
+        RunHalted,
+        SessionNotFoundError,
+        StoreError,
+    )
     from ctxhealth.model.finding import Cleared, Finding, Severity
     from ctxhealth.model.format import Format
     from ctxhealth.model.message import Message
@@ -30,6 +37,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Adapter",
+    "BudgetError",
     "Change",
     "Cleared",
     "ContextHealthError",
@@ -44,6 +52,7 @@ __all__ = [
     "ModelSpec",
     "Monitor",
     "Opaque",
+    "RunHalted",
     "ScanResult",
     "Session",
     "SessionNotFoundError",
@@ -76,7 +85,14 @@ __getattr__, __dir__ = lazy_exports(
     globals(),
     {
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
-        "ctxhealth.model.errors": ["ContextHealthError", "InputError", "SessionNotFoundError", "StoreError"],
+        "ctxhealth.model.errors": [
+            "BudgetError",
+            "ContextHealthError",
+            "InputError",
+            "RunHalted",
+            "SessionNotFoundError",
+            "StoreError",
+        ],
         "ctxhealth.model.finding": ["Cleared", "Finding", "Severity"],
         "ctxhealth.model.format": ["Format"],
         "ctxhealth.model.message": ["Message"],

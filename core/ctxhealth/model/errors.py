@@ -21,6 +21,30 @@ class InputError(ContextHealthError, ValueError):
         return InputError(self.cause, f"{outer}: {self.place}" if self.place else outer)
 
 
+class BudgetError(ContextHealthError, ValueError):
+    """What has to stay does not fit. `parts` says what that is, in tokens; `needed` is the least budget that works."""
+
+    def __init__(self, needed: int, budget: int, parts: dict[str, int]) -> None:
+        super().__init__(needed, budget, parts)
+        self.needed, self.budget, self.parts = needed, budget, parts
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{name} {tokens:,}" for name, tokens in self.parts.items() if tokens)
+        excess = f"{self.needed - self.budget:,} more than the {self.budget:,} allowed"
+        return f"what has to stay takes {self.needed:,} tokens, {excess}: {sizes}"
+
+
+class RunHalted(ContextHealthError):
+    """A guard ended the run. `reason` is "max_steps", "max_tokens", "max_cost_usd", "unpriced_model" or "loop"."""
+
+    def __init__(self, message: str, reason: str, session_id: str) -> None:
+        Exception.__init__(self, message, reason, session_id)
+        self.message, self.reason, self.session_id = message, reason, session_id
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class StoreError(ContextHealthError):
     """A store cannot be opened, read or written."""
 

@@ -1,0 +1,1 @@
+"""Making a request valid, small and on track."""
