@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from ctxhealth.model.step import Step, Tool, Usage
     from ctxhealth.plugins.adapter import Adapter
     from ctxhealth.plugins.hooks import hookimpl
+    from ctxhealth.repair.compressed import Compressed
+    from ctxhealth.repair.compressing import acompress, compress
+    from ctxhealth.repair.shrinking import Loss
     from ctxhealth.runtime.attaching import start, stop, wrap
     from ctxhealth.runtime.checkpoints import checkpoint
     from ctxhealth.runtime.monitor import Monitor
@@ -40,6 +43,7 @@ __all__ = [
     "BudgetError",
     "Change",
     "Cleared",
+    "Compressed",
     "ContextHealthError",
     "ContextScanner",
     "Detector",
@@ -47,6 +51,7 @@ __all__ = [
     "Finding",
     "Format",
     "InputError",
+    "Loss",
     "Media",
     "Message",
     "ModelSpec",
@@ -66,7 +71,9 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Usage",
+    "acompress",
     "checkpoint",
+    "compress",
     "context_diff",
     "flush",
     "get_session_id",
@@ -101,6 +108,9 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.model.step": ["Step", "Tool", "Usage"],
         "ctxhealth.plugins.adapter": ["Adapter"],
         "ctxhealth.plugins.hooks": ["hookimpl"],
+        "ctxhealth.repair.compressed": ["Compressed"],
+        "ctxhealth.repair.compressing": ["acompress", "compress"],
+        "ctxhealth.repair.shrinking": ["Loss"],
         "ctxhealth.runtime.attaching": ["start", "stop", "wrap"],
         "ctxhealth.runtime.checkpoints": ["checkpoint"],
         "ctxhealth.runtime.monitor": ["Monitor"],

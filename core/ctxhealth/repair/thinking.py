@@ -114,7 +114,7 @@ def _block(part: Part) -> Mapping[str, Any]:
 
 def _untied(extra: Extra, *, any_id: bool = False) -> Extra:
     """Without the id of the Responses item that a part came from, wherever its format keeps that."""
-    kept = {
+    kept: dict[str, Any] = {
         key: _untied(value) if key in ("$of", "extras") and isinstance(value, Mapping) else value
         for key, value in extra.items()
         if key not in ("id", "item_id") or not (any_id or _ITEM_ID.match(str(value)))
