@@ -14,13 +14,14 @@ from ctxhealth.formats.conversation import Conversation, read
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import BudgetError, InputError, describe
 from ctxhealth.model.step import Tool
+from ctxhealth.plugins.faults import logger
 from ctxhealth.repair import summarising
 from ctxhealth.repair.compressed import Compressed
-from ctxhealth.repair.fitting import common_start, fit, mended
 from ctxhealth.repair.recall import RECALL_DEFINITION
 from ctxhealth.repair.returning import Returned, returned
 from ctxhealth.repair.shrinking import Shrunk
 from ctxhealth.repair.summarising import Commission, Summarizer
+from ctxhealth.repair.validity import common_start, fit, mended
 from ctxhealth.sessions.scanning import checked_model
 from ctxhealth.text.quoting import quote
 from ctxhealth.text.tokens import REPLY_FRAMING, Tokenizer
@@ -199,6 +200,8 @@ class _Job:
             raise BudgetError(
                 draft.tokens, self._cap, {"input for a history that the provider holds": new} | self._fixed
             )
+        if self._cap is not None:
+            logger.warning("ctxhealth: max_tokens cannot be promised. %s", _PARTIAL)
         return draft
 
     def _fitted(self, cap: int | None) -> _Draft:
