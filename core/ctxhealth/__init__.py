@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from ctxhealth.model.finding import Cleared, Finding, Severity
     from ctxhealth.model.format import Format
+    from ctxhealth.model.intervention import Intervention
     from ctxhealth.model.message import Message
     from ctxhealth.model.parts import Media, Opaque, Text, Thinking, ToolCall, ToolResult
     from ctxhealth.model.settings import ModelSpec, Settings
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ctxhealth.plugins.hooks import hookimpl
     from ctxhealth.repair.compressed import Compressed
     from ctxhealth.repair.compressing import acompress, compress
+    from ctxhealth.repair.policy import Guard
     from ctxhealth.repair.shrinking import Loss
     from ctxhealth.runtime.attaching import start, stop, wrap
     from ctxhealth.runtime.checkpoints import checkpoint
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from ctxhealth.runtime.process import flush
     from ctxhealth.runtime.scope import get_session_id, session
     from ctxhealth.sessions.diffing import context_diff
+    from ctxhealth.sessions.healing import HealingStats, healing_stats
     from ctxhealth.sessions.resuming import resume
     from ctxhealth.sessions.scanning import ScanResult, scan
     from ctxhealth.sessions.session import Session
@@ -50,7 +53,10 @@ __all__ = [
     "Exchange",
     "Finding",
     "Format",
+    "Guard",
+    "HealingStats",
     "InputError",
+    "Intervention",
     "Loss",
     "Media",
     "Message",
@@ -77,6 +83,7 @@ __all__ = [
     "context_diff",
     "flush",
     "get_session_id",
+    "healing_stats",
     "hookimpl",
     "report",
     "resume",
@@ -102,6 +109,7 @@ __getattr__, __dir__ = lazy_exports(
         ],
         "ctxhealth.model.finding": ["Cleared", "Finding", "Severity"],
         "ctxhealth.model.format": ["Format"],
+        "ctxhealth.model.intervention": ["Intervention"],
         "ctxhealth.model.message": ["Message"],
         "ctxhealth.model.parts": ["Media", "Opaque", "Text", "Thinking", "ToolCall", "ToolResult"],
         "ctxhealth.model.settings": ["ModelSpec", "Settings"],
@@ -110,6 +118,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.plugins.hooks": ["hookimpl"],
         "ctxhealth.repair.compressed": ["Compressed"],
         "ctxhealth.repair.compressing": ["acompress", "compress"],
+        "ctxhealth.repair.policy": ["Guard"],
         "ctxhealth.repair.shrinking": ["Loss"],
         "ctxhealth.runtime.attaching": ["start", "stop", "wrap"],
         "ctxhealth.runtime.checkpoints": ["checkpoint"],
@@ -117,6 +126,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.runtime.process": ["flush"],
         "ctxhealth.runtime.scope": ["get_session_id", "session"],
         "ctxhealth.sessions.diffing": ["context_diff"],
+        "ctxhealth.sessions.healing": ["HealingStats", "healing_stats"],
         "ctxhealth.sessions.resuming": ["resume"],
         "ctxhealth.sessions.scanning": ["ScanResult", "scan"],
         "ctxhealth.sessions.session": ["Session"],

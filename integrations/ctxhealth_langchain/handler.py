@@ -89,7 +89,7 @@ class ContextHealthHandler(BaseCallbackHandler):
         call_id, inputs, metadata = kwargs.get("tool_call_id"), kwargs.get("inputs"), kwargs.get("metadata") or {}
         # The model knows the tool by its own name, whatever the run is called.
         name = (serialized or {}).get("name") or kwargs.get("name") or "tool"
-        node = self._tree.enter(run_id, kwargs, lambda: _session_of([call_id]))
+        node = self._tree.enter(run_id, kwargs, lambda: session_of([call_id]))
         place = placement(metadata, node.trail)
         node.call_id, node.trail = call_id, node.trail.into_tool(name, run_id, metadata)
         node.span = node.root.run.tool_call(
@@ -119,11 +119,9 @@ class ContextHealthHandler(BaseCallbackHandler):
 
     @harmless
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
-        # LangGraph pauses and jumps by raising.
-        is_pause = any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
-        if not is_pause and (node := self._tree.get(run_id)) and node.span:
+        if not is_pause(error) and (node := self._tree.get(run_id)) and node.span:
             node.span.failed(error)
-        self._tree.leave(run_id, None if is_pause else error)
+        self._tree.leave(run_id, None if is_pause(error) else error)
 
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
     on_retriever_start = on_chain_start  # type: ignore[assignment]
@@ -131,7 +129,7 @@ class ContextHealthHandler(BaseCallbackHandler):
 
     def _model_call(self, messages: Sequence[BaseMessage], run_id: UUID, details: Mapping[str, Any]) -> None:
         metadata = details.get("metadata") or {}
-        node = self._tree.enter(run_id, details, lambda: _continued_session(messages) or str(run_id))
+        node = self._tree.enter(run_id, details, lambda: continued_session(messages) or str(run_id))
         place = placement(metadata, node.trail, details.get("name"))
         node.reply_name = place.reply_name
         node.span = node.root.run.model_call(
@@ -161,20 +159,29 @@ def _model_returned(node: Node, response: LLMResult, *, alone: bool) -> None:
     details = details | message.response_metadata
     node.span.returned(reply, usage=billed_usage(message, details), model=_model(details))
     if alone:
-        for each in filter(None, _ids(message)):
-            _sessions_by_reply.put(each, node.root.run.session_id)
+        remember(message, node.root.run.session_id)
+
+
+def is_pause(error: BaseException) -> bool:
+    """LangGraph pauses and jumps by raising."""
+    return any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
+
+
+def remember(reply: BaseMessage, session_id: str) -> None:
+    for each in filter(None, _ids(reply)):
+        _sessions_by_reply.put(each, session_id)
 
 
 def has_recorded(reply: BaseMessage, session_id: str) -> bool:
     """Whether a handler that was given only to the model has recorded this reply in that session."""
-    return _session_of([reply.id]) == session_id
+    return session_of([reply.id]) == session_id
 
 
-def _continued_session(messages: Sequence[BaseMessage]) -> str | None:
+def continued_session(messages: Sequence[BaseMessage]) -> str | None:
     for message in reversed(messages):
         # `isinstance` is slow on these classes.
         if getattr(message, "type", None) in ("ai", "AIMessageChunk"):
-            return _session_of(_ids(message))
+            return session_of(_ids(message))
     return None
 
 
@@ -186,7 +193,7 @@ def _ids(reply: BaseMessage) -> list[Any]:
     return ids
 
 
-def _session_of(ids: Sequence[object]) -> str | None:
+def session_of(ids: Sequence[object]) -> str | None:
     for each in ids:
         if isinstance(each, str) and (session_id := _sessions_by_reply.get(each)):
             return session_id

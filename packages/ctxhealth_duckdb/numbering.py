@@ -13,10 +13,15 @@ from ctxhealth_duckdb.folder import Folder
 from ctxhealth_duckdb.reading import reading
 from ctxhealth_duckdb.tail import Tail
 
+_HEADS = """
+SELECT session_id, max(step) + 1, coalesce(sum(input_tokens + output_tokens), 0), coalesce(sum(cost_usd), 0)
+FROM steps GROUP BY session_id
+"""
+
 
 def _number(folder: Folder) -> None:
     with closing(Tail(folder)) as tail, database.connect() as db, reading(db, folder, tail):
-        tail.number_from(db.execute("SELECT session_id, max(step) + 1 FROM steps GROUP BY session_id").fetchall())
+        tail.number_from(db.execute(_HEADS).fetchall())
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ import os
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from ctxhealth.model.errors import StoreError
+from ctxhealth.model.intervention import Spend
 from ctxhealth.model.store import Params, QueryResult, Row
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
@@ -26,7 +27,10 @@ FOLD_SECONDS = 30.0
 MAX_DOUBLINGS = 4
 # Less than an exit waits for a recording thread that shows no progress.
 NUMBERING_SECONDS = 4.0
-_SESSION_TABLES = ("steps", "calls", "results", "findings", "clearings", "run_errors", "labels", "tags")
+_SESSION_TABLES = (
+    *("steps", "calls", "results", "findings", "clearings", "interventions", "recoveries"),
+    *("run_errors", "labels", "tags"),
+)
 
 
 class DuckDBStore:
@@ -50,6 +54,11 @@ class DuckDBStore:
     def append(self, rows: Sequence[Row]) -> None:
         self._tail.append(rows)
         self._unfolded_since = self._unfolded_since or time.time()
+
+    def spent(self, session_id: str) -> Spend:
+        # Its own connection, since the recording thread may hold the other while it waits to write.
+        with closing(Tail(self._folder)) as tail:
+            return tail.spent(session_id)
 
     def consolidate(self, timeout: float) -> None:
         if self._tail.count():

@@ -6,9 +6,10 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxhealth.model.errors import StoreError, StoreReplacedError
+from ctxhealth.model.intervention import Spend
 from ctxhealth.model.store import Row
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth.text.encoding import well_formed
@@ -20,6 +21,15 @@ from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, version_o
 BUSY_SECONDS = 10.0
 # Bounds the memory of a fold that has much to catch up on.
 BATCH_CHARACTERS = 32_000_000
+_RAISE_HEAD = (
+    "INSERT INTO heads VALUES (?, ?, ?, ?) ON CONFLICT (session_id) DO UPDATE SET "
+    "next_step = max(next_step, excluded.next_step), tokens = max(tokens, excluded.tokens), "
+    "cost_usd = max(cost_usd, excluded.cost_usd)"
+)
+_ADD_SPEND = (
+    "INSERT INTO heads VALUES (?, 0, ?, ?) ON CONFLICT (session_id) DO UPDATE SET "
+    "tokens = tokens + excluded.tokens, cost_usd = cost_usd + excluded.cost_usd"
+)
 
 
 class Batch(NamedTuple):
@@ -47,7 +57,7 @@ class Tail(SqliteFile):
                 key = well_formed(session_id)
                 [(taken,)] = db.execute("SELECT coalesce(max(next_step), 0) FROM heads WHERE session_id = ?", [key])
                 starts[session_id] = start = max(taken, steps.start)
-                db.execute("REPLACE INTO heads VALUES (?, ?)", [key, start + len(steps)])
+                db.execute(_RAISE_HEAD, [key, start + len(steps), 0, 0])
         return starts
 
     def is_numbered(self) -> bool:
@@ -55,13 +65,9 @@ class Tail(SqliteFile):
         with self._open(recording=True) as db:
             return bool(db.execute("SELECT numbered FROM state").fetchone()[0])
 
-    def number_from(self, next_steps: Iterable[tuple[str, int]]) -> None:
+    def number_from(self, heads: Iterable[tuple[str, int, int, float]]) -> None:
         with self._writing() as db:
-            db.executemany(
-                "INSERT INTO heads VALUES (?, ?) "
-                "ON CONFLICT (session_id) DO UPDATE SET next_step = max(next_step, excluded.next_step)",
-                next_steps,
-            )
+            db.executemany(_RAISE_HEAD, heads)
             db.execute("UPDATE state SET numbered = 1")
 
     def notice_lost_history(self) -> None:
@@ -76,6 +82,14 @@ class Tail(SqliteFile):
         events = [(row.table, well_formed(json.dumps(row.fields, ensure_ascii=False, default=str))) for row in rows]
         with self._writing(recording=True) as db:
             db.executemany("INSERT INTO events (target, fields) VALUES (?, ?)", events)
+            db.executemany(_ADD_SPEND, [_spend(row.fields) for row in rows if row.table == "steps"])
+
+    def spent(self, session_id: str) -> Spend:
+        if not self._folder.tail.exists():
+            return Spend()
+        with self._open() as db:
+            query = "SELECT next_step, tokens, cost_usd FROM heads WHERE session_id = ?"
+            return Spend(*db.execute(query, [well_formed(session_id)]).fetchone() or ())
 
     def count(self) -> int:
         if not self._folder.tail.exists():
@@ -143,6 +157,12 @@ class Tail(SqliteFile):
         frozen = not self._folder.is_writable() and not path.with_name(f"{path.name}-wal").exists()
         address = path.as_uri() + ("?immutable=1" if frozen else "?mode=rw")
         return connect(address, BUSY_SECONDS, _prepare)
+
+
+def _spend(step: Mapping[str, Any]) -> tuple[str, float, float]:
+    """Tokens go in as a float, which SQLite takes at any size."""
+    sent = step.get("input_tokens", 0 if "error" in step else step.get("estimated_input_tokens", 0))
+    return well_formed(step["session_id"]), float(sent + step.get("output_tokens", 0)), step.get("cost_usd", 0)
 
 
 def _generation(db: sqlite3.Connection) -> int:

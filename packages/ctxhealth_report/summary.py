@@ -10,6 +10,7 @@ from typing import Any
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.model.finding import Finding
 from ctxhealth.runtime.process import latest_store, own_sessions
+from ctxhealth.sessions.healing import HealingStats, healing_of
 from ctxhealth.sessions.health import FULL_HEALTH, by_urgency
 from ctxhealth.sessions.stores import StoreChoice, locate, open_for_reading
 from ctxhealth.text.prices import dollars
@@ -41,12 +42,16 @@ class Report:
     criticals: int
     health_scores: Mapping[str, int]
     findings: Sequence[Finding]
+    healing: HealingStats
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"findings": [finding.to_dict() for finding in self.findings]}
+        return vars(self) | {
+            "findings": [finding.to_dict() for finding in self.findings],
+            "healing": self.healing.to_dict(),
+        }
 
     def __repr__(self) -> str:
-        if not self.sessions:
+        if not self.sessions and not self.healing.interventions:
             return f"Nothing has been recorded in {self.store}."
         sizes = [counted(self.sessions, "session"), counted(self.steps, "step"), counted(self.tool_calls, "tool call")]
         sizes += [counted(self.failed_steps, "failed step")] * bool(self.failed_steps)
@@ -55,6 +60,7 @@ class Report:
             self._usage(),
             f"Findings: {self.criticals} critical, {counted(self.warnings, 'warning')}",
         ]
+        lines += [str(self.healing)] * bool(self.healing.interventions)
         for session_id, score in self.health_scores.items():
             findings = by_urgency([each for each in self.findings if each.session_id == session_id])
             if findings or self.sessions == 1:
@@ -81,7 +87,8 @@ def report(session_id: str | None = None, *, store: StoreChoice = None) -> Repor
     ids = own_sessions(opened.location) if session_id is None else [str(session_id)]
     result = opened.query(_QUERY.read_text(encoding="utf-8"), {"ids": ids, "worst": WORST_SESSIONS})
     row = dict(zip(result.columns, result.fetchall()[0], strict=True))
-    if session_id is not None and not row["sessions"]:
+    row["healing"], found = healing_of(ids, store)
+    if session_id is not None and not row["sessions"] and not found:
         raise SessionNotFoundError(f"{opened.location}: no session {str(session_id)!r}")
     row["health_scores"] = dict(row["health_scores"] or ())
     row["findings"] = [Finding(**each) for each in row["findings"] or ()]

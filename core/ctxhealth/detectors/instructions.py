@@ -39,7 +39,7 @@ _QUOTED = 8
 _MAX_OPEN = 16
 
 
-class _Instruction(NamedTuple):
+class Instruction(NamedTuple):
     """`asks` is the part of a task that says what to do."""
 
     source: Literal["task", "rule", "system prompt"]
@@ -63,13 +63,13 @@ class _Context:
         """Without the system prompt and the agent's own talk, which share many words with any task."""
         return passage_of([*self._inserted, *(m for m in self._messages if m.role == "user" and not is_tool_output(m))])
 
-    def weighed(self, lost: _Instruction) -> _Instruction:
+    def weighed(self, lost: Instruction) -> Instruction:
         """A rule whose words are nearly all in the summary is either changed or freely put; a person can tell which."""
         if lost.source == "rule" and self._inserted and passage_of(self._inserted).covers(lost.text) >= REWORDED:
             return lost._replace(severity=Severity.WARNING)
         return lost
 
-    def holds(self, instruction: _Instruction) -> bool:
+    def holds(self, instruction: Instruction) -> bool:
         if instruction.source != "task":
             return self._everything.states(instruction.text)
         needed = GIST_OF_BRIEF if len(instruction.text) > BRIEF_LENGTH else GIST_OF_REQUEST
@@ -88,8 +88,13 @@ class LostInstructionDetector(Detector):
         self._opening: str | None = None
         self._latest: str | None = None
         # Instructions whose own message is gone, and which live on in a summary that may go in turn.
-        self._carried: list[_Instruction] = []
-        self._lost: dict[str, list[_Instruction]] = {}
+        self._carried: list[Instruction] = []
+        self._lost: dict[str, list[Instruction]] = {}
+
+    @property
+    def lost(self) -> list[Instruction]:
+        """What has been lost, and neither put back nor withdrawn since."""
+        return [each for lost in self._lost.values() for each in lost]
 
     def on_request(self, change: Change) -> Iterator[Finding | Cleared]:
         moved = [message for _, message in (*change.added, *change.removed)]
@@ -133,19 +138,19 @@ class LostInstructionDetector(Detector):
                     del self._lost[episode]
                     yield Cleared(episode)
 
-    def _from_prompt(self, gaps: list[Gap]) -> Iterator[_Instruction]:
+    def _from_prompt(self, gaps: list[Gap]) -> Iterator[Instruction]:
         for gap in gaps:
             for sentence in gap.sentences:
                 is_rule = any(atom.kind == "constraint" for atom in extract_atoms(sentence))
                 if gap.how == "cut":
                     is_grave = is_rule or self._prompt.is_empty
-                    yield _Instruction("system prompt", sentence, Severity.CRITICAL if is_grave else Severity.WARNING)
+                    yield Instruction("system prompt", sentence, Severity.CRITICAL if is_grave else Severity.WARNING)
                 elif is_rule:
                     is_grave = gap.how == "overwritten" or any(_alters(new, sentence) for new in gap.instead)
                     severity = Severity.WARNING if is_grave else Severity.INFO
-                    yield _Instruction("system prompt", sentence, severity)
+                    yield Instruction("system prompt", sentence, severity)
 
-    def _from_user(self, change: Change) -> Iterator[_Instruction]:
+    def _from_user(self, change: Change) -> Iterator[Instruction]:
         for at, message in change.removed:
             if change.previous and is_from_person(message) and not was_for_one_call(Placed(at, message), change):
                 text = mask(message.text)
@@ -154,10 +159,10 @@ class LostInstructionDetector(Detector):
                 # A later message that asks for nothing only answers a question, or says yes.
                 is_request = message.key == self._opening or any(atom.kind in ("task", "question") for atom in atoms)
                 if message.key == self._latest and still_working(change) and is_request:
-                    yield _Instruction("task", text, Severity.CRITICAL, asks or text)
+                    yield Instruction("task", text, Severity.CRITICAL, asks or text)
                 elif message.key == self._opening and asks:
-                    yield _Instruction("task", text, Severity.WARNING, asks)
-                rules = [_Instruction("rule", a.text, Severity.CRITICAL) for a in atoms if a.kind == "constraint"]
+                    yield Instruction("task", text, Severity.WARNING, asks)
+                rules = [Instruction("rule", a.text, Severity.CRITICAL) for a in atoms if a.kind == "constraint"]
                 if rules:
                     later = [*change.previous.request[at + 1 :], *(each for _, each in change.appended)]
                     since = [each for each in later if is_from_person(each)]
@@ -174,13 +179,13 @@ def _is_one_off(rule: str) -> bool:
     return bool(_ASKS_FOR_ANSWER.match(rule)) and not _STANDING.search(rule)
 
 
-def _not_lifted(instructions: list[_Instruction], said: list[Message]) -> list[_Instruction]:
+def _not_lifted(instructions: list[Instruction], said: list[Message]) -> list[Instruction]:
     return [
         each for each in instructions if each.source != "rule" or not any(lifts(one.text, each.text) for one in said)
     ]
 
 
-def _finding(lost: list[_Instruction], change: Change) -> Finding:
+def _finding(lost: list[Instruction], change: Change) -> Finding:
     step, counts = change.step, Counter(each.source for each in lost)
     names = {
         "task": "the task",

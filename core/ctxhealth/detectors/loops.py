@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ctxhealth.detectors.moves import Move, move_of
 from ctxhealth.detectors.polling import rounds_allowed
@@ -26,11 +27,26 @@ _SENTENCE = re.compile(r"[^.!?\n]{20,}")
 _ADVICE = "Tell the agent that it already has this result and must try something else, or end the run."
 
 
+class Loop(NamedTuple):
+    """`moves` are all since it began, and `repeats` those that brought nothing new. A round has `length` of these."""
+
+    moves: Sequence[Move]
+    repeats: Sequence[Move]
+    length: int
+
+
 class LoopDetector(Detector):
+    """`latest` is the loop behind the last finding."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self.latest: Loop | None = None
         self._turns = Turns()
         self._forget()
+
+    @property
+    def is_repeating(self) -> bool:
+        return self._stale > 0
 
     def _forget(self) -> None:
         self._moves: deque[Move] = deque(maxlen=REMEMBERED_MOVES)
@@ -110,7 +126,8 @@ class LoopDetector(Detector):
             what = f"a cycle of {length} steps ({tools})" if length > 1 else tools
             what += f" ran {rounds} times with {same} input and the same result"
         spent = sum(move.tokens for move in cycle) * (rounds - 1)
-        yield self._finding(self._began[length], what, spent, rounds >= 2 * allowed, cycle, moves[length:])
+        self.latest = Loop(moves, moves[length:], length)
+        yield self._finding(self._began[length], what, spent, rounds >= 2 * allowed, cycle, self.latest.repeats)
 
     def _return(self, earlier: Sequence[Move], move: Move) -> Iterator[Finding]:
         """The agent is back at a call, by no regular path."""
@@ -124,9 +141,9 @@ class LoopDetector(Detector):
             return
         what = f"{', '.join(dict.fromkeys(move.tools))} ran {count} times for a result that was still in view"
         is_grave = count >= 2 * allowed and self._stale >= count
-        yield self._finding(
-            earlier[0].exchange.step, what, move.tokens * len(earlier), is_grave, [move], [*earlier[1:], move]
-        )
+        self.latest = Loop(moves[moves.index(earlier[0]) :], [*earlier[1:], move], 1)
+        spent = move.tokens * len(earlier)
+        yield self._finding(earlier[0].exchange.step, what, spent, is_grave, [move], self.latest.repeats)
 
     def _finding(
         self, began: int, what: str, spent: int, is_grave: bool, shown: Sequence[Move], repeats: Sequence[Move]

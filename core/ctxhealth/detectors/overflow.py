@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ctxhealth.model.detector import Change, Detector
 from ctxhealth.model.finding import Cleared, Finding, Severity
@@ -18,7 +19,10 @@ ESTIMATE_MARGIN = 1.1
 # The risk has passed once the input is this far below the level at which it was raised.
 RELIEF = 0.85
 _RESERVE_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_OVERFLOW = re.compile(r"context.?(?:length|window|overflow)|(?:prompt|input) is too long|maximum.{0,20}tokens", re.I)
+_OVERFLOW = re.compile(
+    r"context.?(?:length|window|overflow|limit)|(?:prompt|input) is too long|maximum.{0,20}tokens", re.I
+)
+_RATE = re.compile(r"(?<![a-z])rate(?![a-z])|ratelimit|per min", re.I)
 _PARTS = {
     "system": "the system prompt",
     "user": "the user's messages",
@@ -41,7 +45,7 @@ class OverflowDetector(Detector):
         return iter(())
 
     def on_reply(self, step: Step) -> Iterator[Finding | Cleared]:
-        if step.error and _OVERFLOW.search(step.error) and "rate" not in step.error.lower():
+        if step.error and says_overflow(step.error):
             self._raised = Severity.CRITICAL
             yield _finding(step, Severity.CRITICAL, "The provider rejected the request as too long.", quote(step.error))
         elif counted := step.usage.input_tokens:
@@ -55,11 +59,9 @@ class OverflowDetector(Detector):
 
     def _judge(self, step: Step, tokens: int, *, exact: bool) -> Iterator[Finding | Cleared]:
         window = step.context_window
-        reserve = next((value for key in _RESERVE_KEYS if type(value := step.params.get(key)) is int), 0)
         if window is None and not exact:
             return
-        # A reserve as large as the window only says that the reply may take whatever is left.
-        reserve = reserve if window and 0 < reserve < window else 0
+        reserve = (window or 0) - (usable_window(window, step.params) or 0)
         share = tokens / (window - reserve) if window else 0
         if share < RELIEF * self.settings.overflow_share and self._raised:
             self._raised = None
@@ -72,6 +74,17 @@ class OverflowDetector(Detector):
             yield _finding(
                 step, severity, f"{size} {'exceeds' if share > 1 else 'nearly fills'} the window of {window:,}."
             )
+
+
+def says_overflow(error: str) -> bool:
+    return bool(_OVERFLOW.search(error)) and not _RATE.search(error)
+
+
+def usable_window(window: int | None, params: Mapping[str, Any]) -> int | None:
+    """The window less the room kept for the reply."""
+    reserve = next((value for key in _RESERVE_KEYS if type(value := params.get(key)) is int), 0)
+    # A reserve as large as the window only says that the reply may take whatever is left.
+    return window - reserve if window and 0 < reserve < window else window
 
 
 def _finding(step: Step, severity: Severity, summary: str, cause: str = "") -> Finding:

@@ -138,6 +138,19 @@ def _cache_marks(parts: Sequence[Part]) -> Iterator[Any]:
             yield mark
 
 
+def with_cache_mark_of(source: Message, message: Message) -> Message:
+    """The message with no cache mark but that of `source`, if it has one."""
+
+    def unmarked(part: Any) -> Any:
+        content = {"content": tuple(map(unmarked, part.content))} if isinstance(part, ToolResult) else {}
+        return replace(part, extra={k: v for k, v in part.extra.items() if k != "cache_control"}, **content)
+
+    parts = list(map(unmarked, message.parts))
+    if parts and (mark := next(_cache_marks(source.parts), None)):
+        parts[-1] = replace(parts[-1], extra={**parts[-1].extra, "cache_control": mark})
+    return replace(message, parts=tuple(parts))
+
+
 def _cache_problems(messages: Sequence[Message]) -> Iterator[str]:
     marks = [
         (index, fields_of(mark).get("ttl") == "1h")

@@ -45,7 +45,9 @@ def mend_pairs(messages: Sequence[Message]) -> Mended:
                 else:
                     kept.append(result)
                     del waiting[at]
-            if kept:
+            if len(kept) == len(message.parts):
+                mended.messages.append(message)
+            elif kept:
                 mended.messages.append(replace(message, role="tool", parts=tuple(kept)))
             if not (rest := tuple(part for part in message.parts if not isinstance(part, ToolResult))):
                 continue

@@ -79,6 +79,17 @@ class _Porter:
         self.ported.append(message)
         self._await([(call.id, call.id) for call in message.tool_calls])
 
+    def rename(self, message: Message) -> Message:
+        parts, calls = list(message.parts), []
+        for at, part in enumerate(parts):
+            if isinstance(part, ToolCall) and "$legacy" not in part.extra:
+                calls.append((part.id, self._new_id(part.id)))
+                parts[at] = replace(part, id=calls[-1][1])
+            elif isinstance(part, ToolResult):
+                parts[at] = replace(part, call_id=self._answer(part) or part.call_id)
+        self._await(calls)
+        return message if tuple(parts) == message.parts else replace(message, parts=tuple(parts))
+
     def convert(self, message: Message) -> None:
         for result in message.tool_results:
             self._add_result(result)
@@ -134,6 +145,12 @@ class _Porter:
             chosen = f"{stem}_{self._renamed[stem]}"
         self._taken.add(chosen)
         return chosen
+
+
+def with_sound_ids(messages: Sequence[Message]) -> list[Message]:
+    """Call ids that every provider takes, each used once. A message that needs no change is the same object."""
+    porter = _Porter(Limits(call_id=re.compile(r"[A-Za-z0-9_-]{1,40}"), media=lambda media: media), ())
+    return list(map(porter.rename, messages))
 
 
 def answered(call_id: str, waiting: Sequence[str]) -> int | None:

@@ -25,7 +25,7 @@ class ModelSpec:
     def __post_init__(self) -> None:
         for each in fields(self):
             if (value := getattr(self, each.name)) is not None:
-                _require_number(each.name, value, least=1 if each.name == "context_window" else 0)
+                require_number(each.name, value, least=1 if each.name == "context_window" else 0)
         prices = (self.input_price, self.output_price, self.cached_price, self.cache_write_price)
         if None in prices[:2] and any(price is not None for price in prices):
             raise InputError("give both input_price and output_price", "ModelSpec")
@@ -55,9 +55,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name in ("loop_repeats", "error_repeats", "oversized_tokens", "cache_break_tokens"):
-            _require_number(name, getattr(self, name), least=2)
+            require_number(name, getattr(self, name), least=2)
         for name in ("overflow_share", "waste_share"):
-            _require_number(name, getattr(self, name), least=0.01, most=1)
+            require_number(name, getattr(self, name), least=0.01, most=1)
         for name in ("polling_tools", "silence"):
             _require_names(name, getattr(self, name))
             object.__setattr__(self, name, frozenset(getattr(self, name)))
@@ -70,7 +70,7 @@ def _require_names(name: str, value: object) -> None:
         raise InputError(f"expected a list of names, got {value!r}", name)
 
 
-def _require_number(name: str, value: object, *, least: float, most: float = sys.maxsize) -> None:
+def require_number(name: str, value: object, *, least: float, most: float = sys.maxsize) -> None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
         wanted = f"of at least {least}" if most == sys.maxsize else f"from {least} to {most}"
         raise InputError(f"expected a number {wanted}, got {value!r}", name)

@@ -39,7 +39,8 @@ class Step:
     """One model call as it was sent. `partial` means that the model also saw history that we did not.
 
     `from_state` means that the call was not seen, and its request was inferred from a graph's saved state. A
-    `delegated` call is a sub-agent's or a summariser's.
+    `delegated` call is a sub-agent's or a summariser's. `own_rewrite` means that a guard, and nobody else, rewrote the
+    history for this call; `saved_tokens` estimates what a guard kept out of it.
     """
 
     number: int
@@ -50,6 +51,8 @@ class Step:
     partial: bool = False
     from_state: bool = False
     delegated: bool = False
+    own_rewrite: bool = False
+    saved_tokens: int | None = None
     framework: str | None = None
     agent: str | None = None
     model: str | None = None
@@ -73,6 +76,7 @@ class Step:
             "from_state": self.from_state,
             **asdict(self.usage),
             "estimated_input_tokens": self.estimated_input_tokens,
+            "saved_tokens": self.saved_tokens,
             "cost_usd": self.cost_usd,
             "context_window": self.context_window,
             "error": self.error,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from ctxhealth.model.checkpoints import Checkpoints
+    from ctxhealth.model.intervention import Spend
 
 Params = Sequence[object] | Mapping[str, object] | None
 
@@ -50,6 +51,9 @@ class Store(Protocol):
 
     def append(self, rows: Sequence[Row]) -> None:
         """Write all of the rows durably, or none."""
+
+    def spent(self, session_id: str) -> Spend:
+        """What a session's steps have used, in all processes. An agent waits for this, so it must be quick."""
 
     def consolidate(self, timeout: float) -> None:
         """Make what was appended visible to other programs."""

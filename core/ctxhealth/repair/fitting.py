@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from ctxhealth.detectors.overflow import usable_window
 from ctxhealth.model.errors import BudgetError
 from ctxhealth.model.memo import Memo
-from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step, Tool
-from ctxhealth.repair.plan import Entry, Plan
+from ctxhealth.repair.plan import Changed, Entry, Plan
 from ctxhealth.repair.shrinking import RECALL_TOOL, Shrunk, shrink
 from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING
 
@@ -26,7 +25,6 @@ ASSUMED_FIT = 0.9
 
 # What compression left out, for the recall tool. A key is a hash of its text, so only who saw the gap knows it.
 originals: Memo[str, str] = Memo(64_000_000)
-Changed = tuple[list[Message], list[Message]]
 
 
 class Fitter:
@@ -62,9 +60,7 @@ class Fitter:
         if changed := self._compress(plan, step, room, pinned):
             plan.record("compress", f"Near the window, {self._outcome(size, plan, step)}.", changed)
 
-    def relieve(
-        self, plan: Plan, step: Step, fit: float | None, pinned: Collection[int]
-    ) -> tuple[str, Changed] | None:
+    def relieve(self, plan: Plan, step: Step, fit: float | None, pinned: Collection[int]) -> tuple[str, Changed] | None:
         """After a rejection. `fit` is the share of the request that there was room for, if the provider said."""
         size = self.estimate(plan, step)
         self._learnt[step.model] = size * min(fit or ASSUMED_FIT, 0.99)

@@ -5,11 +5,12 @@ Events are never changed. They are not frozen only because that is slower to bui
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxhealth.model.finding import Finding
+from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.settings import Settings
 from ctxhealth.runtime.snapshots import Snapshot
 from ctxhealth.sessions.capture import Capture
@@ -32,6 +33,14 @@ class Origin:
     listeners: list[Listener] = field(default_factory=list)
 
 
+class Marks(NamedTuple):
+    """What a guard did to a request."""
+
+    interventions: Sequence[Intervention] = ()
+    own_rewrite: bool = False
+    saved_tokens: int | None = None
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class CallStarted:
     """`body` is what the request holds beside its messages."""
@@ -47,6 +56,7 @@ class CallStarted:
     from_state: bool
     delegated: bool
     content_hidden: bool
+    marks: Marks
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -84,6 +94,16 @@ class RunEnded:
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
+class Guarded:
+    """What a guard has to say apart from any request: that it halted, or that the run got past these episodes."""
+
+    origin: Origin
+    agent: str | None
+    interventions: Sequence[Intervention]
+    recovered: Sequence[str]
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
 class Labelled:
     """A checkpoint. The recording thread fills in the step, and the label if there is none."""
 
@@ -92,4 +112,4 @@ class Labelled:
     step: int | None = None
 
 
-Event = CallStarted | CallEnded | ToolRan | RunEnded
+Event = CallStarted | CallEnded | ToolRan | RunEnded | Guarded

@@ -11,7 +11,7 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.store import Row, Store
 from ctxhealth.plugins.faults import note_fault
-from ctxhealth.runtime.events import CallStarted, Event, Labelled, Origin, ToolRan
+from ctxhealth.runtime.events import CallStarted, Event, Guarded, Labelled, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
 from ctxhealth.sessions.episodes import settle
 from ctxhealth.sessions.writing import SessionWriter
@@ -106,7 +106,7 @@ class Ledger:
         for event in events:
             if isinstance(event, Labelled):
                 counts[event.session_id] += 0
-            elif isinstance(event, CallStarted | ToolRan):
+            elif isinstance(event, CallStarted | ToolRan | Guarded):
                 counts[event.origin.session_id] += isinstance(event, CallStarted)
         known = {key: self._running.get(key) or self._idle.get(key) for key in counts}
         starts = {key: session.next_step if session else 0 for key, session in known.items()}

@@ -13,7 +13,7 @@ from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
-from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Origin, RunEnded, ToolRan
+from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Guarded, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
 from ctxhealth.sessions.episodes import Notice
@@ -70,6 +70,11 @@ class LiveSession:
                 self._tool(event)
             case RunEnded():
                 self._end_run(event)
+            case Guarded():
+                for act in event.interventions:
+                    self.writer.intervention(act, self.next_step, event.agent)
+                for episode in event.recovered:
+                    self.writer.recovery(episode)
         self.writer.capture = event.origin.capture
         self.writer.tags(event.origin.tags)
         notices = self._analyzer.take_notices()
@@ -100,11 +105,15 @@ class LiveSession:
             partial=request.partial or event.content_hidden,
             from_state=event.from_state,
             delegated=event.delegated,
+            own_rewrite=event.marks.own_rewrite,
+            saved_tokens=event.marks.saved_tokens,
             framework=origin.framework,
             agent=event.agent,
             model=request.model,
             started_at=datetime.fromtimestamp(event.at, UTC),
         )
+        for act in event.marks.interventions:
+            self.writer.intervention(act, number, event.agent)
         step = priced(step, None, event.provider, origin.settings.models)
         call = _InFlight(event, step, None) if event.content_hidden else self._analysed(event, step)
         if oldest := self._in_flight.put(event, call):

@@ -12,9 +12,10 @@ from weakref import WeakValueDictionary
 from ctxhealth.model.errors import describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.recent import Recent
+from ctxhealth.model.store import Store
 from ctxhealth.plugins.faults import note_fault
-from ctxhealth.runtime import claims, process, snapshots
-from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Origin, RunEnded, ToolRan
+from ctxhealth.runtime import claims, process, snapshots, spending
+from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Marks, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.ledger import MAX_IDLE
 from ctxhealth.runtime.scope import note_latest
 from ctxhealth.runtime.snapshots import Freeze, Snapshot, copy_of
@@ -84,14 +85,19 @@ class Run:
     """
 
     def __init__(self, origin: Origin, location: str, agent: str | None, freeze: Freeze) -> None:
-        self._origin, self._location, self._agent, self._freeze = origin, location, agent, freeze
+        self.origin, self.location, self._agent, self._freeze = origin, location, agent, freeze
         self._recorder = process.recorder_for(location)
         self._sent: Recent[Hashable, _Sent] = Recent(MAX_IDLE) if origin.transient else _sent_in_lasting_sessions
         self._used = self._ended = False
+        self.at_end: list[Callable[[], object]] = []
 
     @property
     def session_id(self) -> str:
-        return self._origin.session_id
+        return self.origin.session_id
+
+    @property
+    def store(self) -> Store:
+        return self._recorder.store
 
     def model_call(
         self,
@@ -119,13 +125,13 @@ class Run:
         """
 
         def begin() -> Span:
-            place = self.session_id, self._freeze, agent, lane, branch
-            sent = self._snapshot(place, messages, options or {})
+            snapshot, body = self.snapshot((agent, lane, branch), messages, options or {})
+            guarded = None if from_state else claims.take_announcement()
             started = CallStarted(
-                origin=self._origin,
+                origin=self.origin,
                 at=_seconds(started_at),
-                snapshot=sent.snapshot,
-                body=sent.options,
+                snapshot=snapshot,
+                body=body,
                 agent=self._name(agent, delegated),
                 provider=provider,
                 lane=(agent, lane),
@@ -133,9 +139,10 @@ class Run:
                 from_state=from_state,
                 delegated=delegated is True,
                 content_hidden=content_hidden,
+                marks=guarded.marks if guarded else _UNMARKED,
             )
             self._submit(started)
-            span = Span(functools.partial(self._call_ended, started), started_at)
+            span = Span(functools.partial(self._call_ended, started, guarded), started_at)
             span._claim = claims.claim() if exclusive else None
             return span
 
@@ -168,11 +175,13 @@ class Run:
     @harmless
     def end(self, error: BaseException | None = None) -> None:
         self._ended = True
+        while self.at_end:
+            self.at_end.pop()()
         if self._used:
             self._used = False
             # So that the outermost run is the latest, not one that began inside it.
             note_latest(self.session_id)
-            self._recorder.submit(RunEnded(origin=self._origin, error=describe(error) if error is not None else None))
+            self._recorder.submit(RunEnded(origin=self.origin, error=describe(error) if error is not None else None))
             process.after_run(self._recorder)
 
     def __enter__(self) -> Run:
@@ -188,15 +197,19 @@ class Run:
     def _once(self, key: Hashable, begin: Callable[[], Span]) -> Span:
         if key is None:
             return begin()
-        span = _claims.get((self._location, key))
+        span = _claims.get((self.location, key))
         if span is None:
-            span = _claims[self._location, key] = begin()
-            span._listeners = self._origin.listeners
+            span = _claims[self.location, key] = begin()
+            span._listeners = self.origin.listeners
         else:
-            span._listeners += [each for each in self._origin.listeners if each not in span._listeners]
+            span._listeners += [each for each in self.origin.listeners if each not in span._listeners]
         return span
 
-    def _snapshot(self, place: Hashable, messages: Sequence[object], options: Mapping[str, Any]) -> _Sent:
+    def snapshot(
+        self, place: Hashable, messages: Sequence[object], options: Mapping[str, Any]
+    ) -> tuple[Snapshot, dict[str, Any]]:
+        """Private copies of a request's messages and options, built on the last ones made for this `place`."""
+        place = self.session_id, self._freeze, place
         # Taken out while in use, so that two threads never extend one snapshot.
         last = self._sent.pop(place)
         snapshot = snapshots.take(messages, last and last.snapshot, self._freeze)
@@ -205,23 +218,34 @@ class Run:
         else:
             sent = _Sent(snapshot, _mirror_of(options), {str(key): copy_of(value) for key, value in options.items()})
         self._sent.put(place, sent)
-        return sent
+        return sent.snapshot, sent.options
 
     def _call_ended(
-        self, call: CallStarted, ms: float, reply: object, usage: object, model: str | None, error: str | None
+        self,
+        call: CallStarted,
+        guarded: claims.Announcement | None,
+        ms: float,
+        reply: object,
+        usage: object,
+        model: str | None,
+        error: str | None,
     ) -> None:
-        origin = self._origin
-        self._submit_ending(
-            CallEnded(origin=origin, call=call, duration_ms=ms, reply=reply, usage=usage, model=model, error=error)
+        end = CallEnded(
+            origin=self.origin, call=call, duration_ms=ms, reply=reply, usage=usage, model=model, error=error
         )
+        self.report(end)
+        if guarded:
+            guarded.on_end(end)
+        elif not call.from_state:
+            spending.note_unguarded(self.location, end)
 
     def _tool_ended(
         self, known: dict[str, Any], ms: float, output: object, _usage: object, _model: object, error: str | None
     ) -> None:
-        self._submit_ending(ToolRan(origin=self._origin, duration_ms=ms, output=output, error=error, **known))
+        self.report(ToolRan(origin=self.origin, duration_ms=ms, output=output, error=error, **known))
 
-    def _submit_ending(self, event: Event) -> None:
-        """An ending that comes after the run's own would open its session again, for good."""
+    def report(self, event: Event) -> None:
+        """An event that comes after the run's own would open its session again, for good."""
         late = self._ended and not self._used
         self._submit(event)
         if late:
@@ -230,7 +254,7 @@ class Run:
     def _submit(self, event: Event) -> None:
         if not self._used:
             self._used = True
-            process.note_session(self._location, self.session_id)
+            process.note_session(self.location, self.session_id)
         self._recorder.submit(event)
 
 
@@ -245,5 +269,6 @@ def _mirror_of(options: Mapping[str, Any]) -> object:
         return object()
 
 
+_UNMARKED = Marks()
 _sent_in_lasting_sessions: Recent[Hashable, _Sent] = Recent(MAX_IDLE)
 _claims: WeakValueDictionary[Hashable, Span] = WeakValueDictionary()

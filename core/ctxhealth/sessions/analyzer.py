@@ -13,7 +13,7 @@ from ctxhealth.model.step import Step
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.registry import collect
 from ctxhealth.sessions.changes import compare
-from ctxhealth.sessions.continuity import Tie, tie
+from ctxhealth.sessions.continuity import closest
 from ctxhealth.sessions.episodes import Episodes, Notice
 from ctxhealth.sessions.exchanges import answer, exchanges_in
 from ctxhealth.text.masking import Known
@@ -22,6 +22,8 @@ from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING, estimated
 
 # Beyond this many in one session the least recent is forgotten, and is read afresh if it comes back.
 MAX_CONVERSATIONS = 32
+# A guard's rewrite is on record as an intervention, and is no fault.
+_ABOUT_REWRITES = frozenset({"lost_instruction", "lost_fact", "bad_summary", "cache_break"})
 
 
 @dataclass(slots=True, eq=False)
@@ -68,7 +70,7 @@ class Analyzer:
         for exchange in exchanges:
             # What was over before we began to watch has been reported by whoever watched it.
             self._judge(conversation, exchange, quietly=exchange.inherited and exchange is not exchanges[-1])
-        self._consult(conversation, step.number, step.agent, lambda detector: detector.on_request(change))
+        self._consult(conversation, step.number, step.agent, lambda detector: _on_request(detector, change))
         if change.removed:
             self._notices += self._episodes.clear_departed(conversation.identity, change)
         conversation.last, conversation.branch = step, branch
@@ -102,18 +104,8 @@ class Analyzer:
 
     def _place(self, step: Step, speaker: Hashable, branch: Hashable) -> tuple[_Conversation, Change]:
         """The conversation that a request belongs to, which becomes the most recent."""
-        best: tuple[Tie, _Conversation, Change] | None = None
-        for candidate in self._conversations:
-            if candidate.last and candidate.speaker == speaker:
-                change = compare(candidate.last, step)
-                strength = tie(change, same_branch=candidate.branch == branch, in_flight=candidate.in_flight)
-                if strength > (best[0] if best else Tie.NONE):
-                    best = strength, candidate, replace(change, rewound=strength is Tie.REWOUND)
-                if strength is Tie.EXTENDS:
-                    break
-        conversation, change = (
-            best[1:] if best else (_Conversation(self._new_detectors(), speaker), compare(None, step))
-        )
+        found = closest((each for each in self._conversations if each.speaker == speaker), step, branch)
+        conversation, change = found or (_Conversation(self._new_detectors(), speaker), compare(None, step))
         others = [each for each in self._conversations if each is not conversation]
         self._conversations = [conversation, *others[: MAX_CONVERSATIONS - 1]]
         return conversation, change
@@ -167,6 +159,13 @@ class Analyzer:
             verdict = replace(verdict, message_index=len(last.request))
         finding = self._episodes.admit(source, verdict, conversation.identity)
         return finding and replace(finding, session_id=self._session_id, agent=finding.agent or agent)
+
+
+def _on_request(detector: Detector, change: Change) -> Verdicts:
+    verdicts = detector.on_request(change) or ()
+    if not change.step.own_rewrite:
+        return verdicts
+    return [each for each in verdicts if isinstance(each, Cleared) or each.kind not in _ABOUT_REWRITES]
 
 
 def _weigh(conversation: _Conversation, change: Change) -> int:

@@ -6,12 +6,15 @@ Taking one of those for a rewrite would report losses that never happened.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from enum import IntEnum
+from typing import Protocol, TypeVar
 
 from ctxhealth.model.detector import Change
 from ctxhealth.model.message import Message
-from ctxhealth.sessions.changes import stands_for
+from ctxhealth.model.step import Step
+from ctxhealth.sessions.changes import compare, stands_for
 from ctxhealth.text.summaries import announces_summary
 
 
@@ -24,6 +27,30 @@ class Tie(IntEnum):
     OVERLAPS = 3
     ANSWERS = 4
     EXTENDS = 5
+
+
+class Followed(Protocol):
+    """A conversation, as far as it has come."""
+
+    last: Step | None
+    branch: Hashable
+    in_flight: bool
+
+
+F = TypeVar("F", bound=Followed)
+
+
+def closest(conversations: Iterable[F], step: Step, branch: Hashable) -> tuple[F, Change] | None:
+    """The conversation that a request continues, if any, and what it changes there. Earlier candidates win ties."""
+    best, strongest = None, Tie.NONE
+    for candidate in conversations:
+        change = compare(candidate.last, step)
+        strength = tie(change, same_branch=candidate.branch == branch, in_flight=candidate.in_flight)
+        if strength > strongest:
+            best, strongest = (candidate, replace(change, rewound=strength is Tie.REWOUND)), strength
+        if strength is Tie.EXTENDS:
+            break
+    return best
 
 
 def tie(change: Change, *, same_branch: bool, in_flight: bool) -> Tie:
@@ -43,6 +70,8 @@ def tie(change: Change, *, same_branch: bool, in_flight: bool) -> Tie:
         return Tie.ANSWERS
     new = {each.at for each in change.added}
     if any(at not in new and message.role != "system" for at, message in enumerate(rest, change.kept)):
+        return Tie.OVERLAPS
+    if change.step.own_rewrite and any(message.role != "system" for message in request[: change.kept]):
         return Tie.OVERLAPS
     if change.added and _opening(previous.request) in (None, _opening(request)):
         interrupted = same_branch and asked and any(message.tool_results for _, message in change.removed)

@@ -13,6 +13,7 @@ from typing import Any
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.detector import Placed
 from ctxhealth.model.finding import Finding
+from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step, Tool, Usage
 from ctxhealth.plugins.faults import note_fault
@@ -20,25 +21,18 @@ from ctxhealth.sessions.deltas import Delta, apply_delta
 
 Rows = Mapping[str, list[dict[str, Any]]]
 _STEP_COLUMNS = (
-    *(
-        "partial",
-        "from_state",
-        "delegated",
-        "framework",
-        "agent",
-        "model",
-        "estimated_input_tokens",
-        "cost_usd",
-        "context_window",
-    ),
-    *("error", "duration_ms"),
+    *("partial", "from_state", "delegated", "own_rewrite", "framework", "agent", "model", "error", "duration_ms"),
+    *("estimated_input_tokens", "saved_tokens", "cost_usd", "context_window"),
 )
 _FINDING_COLUMNS = ("kind", "severity", "step", "message_index", "summary", "advice", "episode", "session_id", "agent")
 
 
-def load_steps(rows: Rows) -> list[Step]:
+def load_messages(rows: Rows) -> dict[str, Message]:
+    return {row["id"]: Message.from_dict(json.loads(row["body"])) for row in rows["contents"]}
+
+
+def load_steps(rows: Rows, messages: Mapping[str, Message]) -> list[Step]:
     """A step whose request cannot be rebuilt, because part of the store was deleted, is left out with a warning."""
-    messages = {row["id"]: Message.from_dict(json.loads(row["body"])) for row in rows["contents"]}
     documents = {row["id"]: json.loads(row["body"]) for row in rows["documents"]}
 
     @functools.cache
@@ -85,6 +79,19 @@ def load_findings(rows: Rows) -> list[Finding]:
             cleared_at_step=cleared.get(row["episode"]),
         )
         for row in sorted(rows["findings"], key=lambda row: (row["step"], row["found_at"]))
+    ]
+
+
+def load_interventions(rows: Rows, messages: Mapping[str, Message]) -> list[Intervention]:
+    recovered = {row["episode"] for row in rows["recoveries"]}
+    return [
+        Intervention(
+            **{name: row[name] for name in ("step", "agent", "action", "fault", "episode", "summary")},
+            before=[messages[id] for id in row["before_ids"] if id in messages],
+            after=[messages[id] for id in row["after_ids"] if id in messages],
+            recovered=row["episode"] and row["episode"] in recovered,
+        )
+        for row in sorted(rows["interventions"], key=lambda row: (row["step"], row["acted_at"]))
     ]
 
 

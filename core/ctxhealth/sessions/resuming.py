@@ -13,7 +13,7 @@ from ctxhealth.model.errors import ContextHealthError, SessionNotFoundError
 from ctxhealth.model.message import Message
 from ctxhealth.plugins.faults import logger
 from ctxhealth.sessions.capture import Capture
-from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_steps
+from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_messages, load_steps
 from ctxhealth.sessions.resume_points import choose, finished_results, whole_request
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.text.quoting import counted, printable
@@ -63,7 +63,7 @@ def resume(
     format = format and find_format(format).name
     opened = open_for_reading(store)
     rows = opened.session_rows(session_id := str(session_id))
-    if not (steps := load_steps(rows)):
+    if not (steps := load_steps(rows, load_messages(rows))):
         raise SessionNotFoundError(f"{opened.location}: no steps in a session {session_id!r}")
     step, with_reply = choose(at, steps, load_findings(rows), load_checkpoints(rows))
     modes = {row["capture"] for row in rows["steps"] if row["step"] == step.number or step.partial}

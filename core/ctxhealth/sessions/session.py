@@ -10,11 +10,12 @@ from ctxhealth.formats.conversation import read
 from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.model.finding import Finding
+from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.health import Health
-from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_steps
+from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_interventions, load_messages, load_steps
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
 from ctxhealth.text.quoting import counted, printable, quote
@@ -30,6 +31,7 @@ class Session(Health):
     id: str | None = None
     steps: Sequence[Step] = field(repr=False)
     findings: Sequence[Finding] = field(repr=False)
+    interventions: Sequence[Intervention] = field(default=(), repr=False)
     checkpoints: Mapping[str, int] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
     error: str | None = None
@@ -60,9 +62,11 @@ class Session(Health):
         if not any(rows.values()):
             raise SessionNotFoundError(f"{opened.location}: no session {str(session_id)!r}")
         modes = {row["capture"] for row in rows["steps"]}
+        messages = load_messages(rows)
         return cls(
             id=str(session_id),
-            steps=load_steps(rows),
+            steps=load_steps(rows, messages),
+            interventions=load_interventions(rows, messages),
             findings=load_findings(rows),
             checkpoints=load_checkpoints(rows),
             tags=tuple(sorted(row["tag"] for row in rows["tags"])),
@@ -86,10 +90,12 @@ class Session(Health):
             facts
             | {"checkpoints": dict(self.checkpoints)}
             | self._health_dict()
+            | {"interventions": [act.to_dict() for act in self.interventions]}
             | {"steps": [step.to_dict() for step in self.steps]}
         )
 
     def __str__(self) -> str:
         failed = sum(step.error is not None for step in self.steps)
         steps = counted(len(self.steps), "step") + f" ({failed} failed)" * bool(failed)
-        return self._health_text(printable(f"Session {self.id or ''}".strip()) + f", {steps}")
+        health = self._health_text(printable(f"Session {self.id or ''}".strip()) + f", {steps}")
+        return "\n".join([health, *(printable(f"Guard: {act}") for act in self.interventions)])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ctxhealth.model.digest import digest
 from ctxhealth.model.finding import Finding
+from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import ToolCall, ToolResult
 from ctxhealth.model.recent import Recent
@@ -85,6 +86,8 @@ class SessionWriter:
             partial=step.partial,
             from_state=step.from_state,
             delegated=step.delegated,
+            own_rewrite=step.own_rewrite,
+            saved_tokens=None if step.error else step.saved_tokens,
             capture=self.capture.value,
             message_count=len(step.request),
             base_id=base.id if base and kept else None,
@@ -146,6 +149,24 @@ class SessionWriter:
             episode=notice.episode,
             found_at=_timestamp(datetime.now(UTC)),
         )
+
+    def intervention(self, act: Intervention, step: int, agent: str | None) -> None:
+        self._add(
+            "interventions",
+            step=step,
+            agent=agent and self._filter.label(agent),
+            action=act.action,
+            fault=act.fault,
+            episode=act.episode,
+            summary=self._filter.label(act.summary),
+            before_ids=[*map(self._content, act.before)],
+            after_ids=[*map(self._content, act.after)],
+            capture=self.capture.value,
+            acted_at=_timestamp(datetime.now(UTC)),
+        )
+
+    def recovery(self, episode: str) -> None:
+        self._add("recoveries", episode=episode)
 
     def run_error(self, step: int, error: str) -> None:
         self._add("run_errors", step=step, error=self._filter.error(error), failed_at=_timestamp(datetime.now(UTC)))

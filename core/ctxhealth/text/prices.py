@@ -72,6 +72,11 @@ def model_facts(*names: str | None, provider: str | None = None, overrides: Mapp
     return ModelFacts(override, next(filter(None, (_find_listing(name, provider) for name in given)), None))
 
 
+def load_prices() -> None:
+    """The first look-up reads the price list, which takes some tenths of a second."""
+    _find_listing("gpt-4o", None)
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}" if amount >= 0.001 or not amount else f"${amount:.6f}"
 

@@ -6,6 +6,8 @@ from ctxhealth.model.message import Message
 from ctxhealth.text.failures import has_exit_status
 from ctxhealth.text.summaries import announces_summary
 
+# How a guard's own notes to the model begin.
+NOTE_MARK = "[ctxhealth]"
 _TOOL_OUTPUT = re.compile(
     r"\s*(?:[\[<#*` ]*(?:observation|(?:tool|function|command|code|execution)[ _-]?(?:output|result|response)s?|stdout"
     r"|output|result)\b[^\n:>\]]{0,60}[:>\]\n]|[\[{]\s*[\"{\[]|Traceback \()",
@@ -21,4 +23,6 @@ def is_tool_output(message: Message) -> bool:
 
 def is_from_person(message: Message) -> bool:
     text = message.text
-    return message.role == "user" and bool(text.strip()) and not is_tool_output(message) and not announces_summary(text)
+    if message.role != "user" or not text.strip() or text.startswith(NOTE_MARK):
+        return False
+    return not is_tool_output(message) and not announces_summary(text)

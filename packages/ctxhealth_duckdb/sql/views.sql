@@ -3,7 +3,7 @@
 CREATE OR REPLACE VIEW steps AS
 SELECT
     s.session_id, s.step, s.framework, s.agent, s.model, s.started_at, s.duration_ms,
-    s.input_tokens, s.cached_tokens, s.cache_write_tokens, s.output_tokens, s.estimated_input_tokens,
+    s.input_tokens, s.cached_tokens, s.cache_write_tokens, s.output_tokens, s.estimated_input_tokens, s.saved_tokens,
     s.cost_usd, s.context_window, s.error, s.message_count, s.partial, s.from_state, s.capture
 FROM internal.steps s;
 
@@ -70,6 +70,38 @@ SELECT
 FROM internal.findings f
 LEFT JOIN (SELECT session_id, episode, min(step) AS step FROM internal.clearings GROUP BY ALL) c
     USING (session_id, episode);
+
+CREATE OR REPLACE VIEW interventions AS
+WITH listed AS (
+    SELECT id AS act, true AS went, unnest(before_ids) AS id, generate_subscripts(before_ids, 1) AS n
+    FROM internal.interventions
+    UNION ALL
+    SELECT id, false, unnest(after_ids), generate_subscripts(after_ids, 1)
+    FROM internal.interventions
+),
+sides AS (
+    SELECT
+        act,
+        list(json_extract(body, '$.parts') ORDER BY n) FILTER (went) AS before,
+        list(json_extract(body, '$.parts') ORDER BY n) FILTER (NOT went) AS after,
+        sum(tokens) FILTER (went) AS tokens_before,
+        sum(tokens) FILTER (NOT went) AS tokens_after
+    FROM listed
+    JOIN internal.contents USING (id)
+    GROUP BY act
+)
+SELECT
+    i.session_id, i.step, i.agent, i.action, i.fault, i.episode,
+    CASE WHEN i.episode IS NOT NULL THEN i.episode IN (SELECT episode FROM internal.recoveries) END AS recovered,
+    i.summary,
+    CASE WHEN i.capture != 'metadata' THEN coalesce(s.before, []) END AS before,
+    CASE WHEN i.capture != 'metadata' THEN coalesce(s.after, []) END AS after,
+    coalesce(s.tokens_before, 0)::BIGINT AS tokens_before,
+    coalesce(s.tokens_after, 0)::BIGINT AS tokens_after,
+    i.acted_at
+FROM internal.interventions i
+LEFT JOIN sides s ON s.act = i.id
+ORDER BY i.session_id, i.step, i.acted_at;
 
 CREATE OR REPLACE VIEW sessions AS
 WITH totals AS (

@@ -31,6 +31,8 @@ CREATE TABLE internal.steps (
     partial BOOLEAN,
     from_state BOOLEAN,
     delegated BOOLEAN,
+    own_rewrite BOOLEAN,
+    saved_tokens BIGINT,
     capture VARCHAR,
     message_count INTEGER,
     base_id VARCHAR,
@@ -84,6 +86,24 @@ CREATE TABLE internal.findings (
 );
 
 CREATE TABLE internal.clearings (id VARCHAR, session_id VARCHAR, episode VARCHAR, step BIGINT);
+
+-- `step` is the call that was changed, or for a halt, the one that was not made.
+CREATE TABLE internal.interventions (
+    id VARCHAR,
+    session_id VARCHAR,
+    step BIGINT,
+    agent VARCHAR,
+    action VARCHAR,
+    fault VARCHAR,
+    episode VARCHAR,
+    summary VARCHAR,
+    before_ids VARCHAR[],
+    after_ids VARCHAR[],
+    capture VARCHAR,
+    acted_at TIMESTAMPTZ
+);
+
+CREATE TABLE internal.recoveries (id VARCHAR, session_id VARCHAR, episode VARCHAR);
 
 CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, error VARCHAR, failed_at TIMESTAMPTZ);
 

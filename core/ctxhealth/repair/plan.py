@@ -1,0 +1,139 @@
+"""What is sent in place of the host's request.
+
+The host keeps its own history and hands it over again at every step. The plan remembers each edit, so that it is made
+again in the same way, and the provider sees a request that only grows.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from ctxhealth.formats.anthropic import with_cache_mark_of
+from ctxhealth.model.history import common_prefix
+from ctxhealth.model.intervention import Intervention
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Text
+from ctxhealth.text.speakers import NOTE_MARK
+from ctxhealth.text.tokens import estimated
+
+# What went, and what came.
+Changed = tuple[list[Message], list[Message]]
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A message to send. `source` is the index of the host's message that it is, or was made from.
+
+    A `mended` entry depends on its neighbours, so it is made afresh when the host rewrites its history.
+    """
+
+    message: Message
+    source: int | None
+    kind: Literal["own", "edited", "note", "mended"] = "own"
+    # The message in the host's format, once it has been written.
+    items: list[Any] | None = None
+
+    def edited(self, message: Message) -> Entry:
+        if message is self.message:
+            return self
+        return Entry(message, self.source, "edited" if self.kind == "own" else self.kind)
+
+
+class Plan:
+    def __init__(self) -> None:
+        self.given: list[Message] = []
+        self.entries: list[Entry] = []
+        self.acts: list[Intervention] = []
+        # The first entry that the acts so far have changed, other than by adding to the end.
+        self.first_changed: int | None = None
+        # How many entries are as they were at the last step.
+        self.settled = 0
+        self._left_out: set[int] = set()
+
+    @property
+    def messages(self) -> list[Message]:
+        return [entry.message for entry in self.entries]
+
+    @property
+    def tokens(self) -> int:
+        return sum(estimated(entry.message) for entry in self.entries)
+
+    def follow(self, given: list[Message], new_from: int) -> list[Entry]:
+        """Take the host's next request, which is all new from `new_from` on. Returns the entries made for it."""
+        old, self.given = self.given, given
+        if common_prefix(old, given) == len(old):
+            fresh = [Entry(message, at) for at, message in enumerate(given[len(old) :], len(old))]
+            self.settled = len(self.entries)
+            self.entries += fresh
+            return fresh
+        self.settled = 0
+        return self._realign(old, new_from)
+
+    def note(self, text: str) -> Entry:
+        """Say something to the model, after all that is there but a reply that it is to continue."""
+        entry = Entry(Message("user", (Text(f"{NOTE_MARK} {text}"),)), None, "note")
+        last = self.entries[-1].message if self.entries else None
+        self.entries.insert(len(self.entries) - bool(last and last.role == "assistant" and not last.tool_calls), entry)
+        return entry
+
+    def rewrite(self, entries: Iterable[Entry], *, lasting: bool = True) -> Changed:
+        """Send these instead. What went stays out if the change is `lasting`."""
+        old, self.entries = self.entries, list(entries)
+        had, has = set(old), set(self.entries)
+        if old != self.entries:
+            at = common_prefix(old, self.entries)
+            self.first_changed = at if self.first_changed is None else min(at, self.first_changed)
+        if lasting:
+            sources = {entry.source for entry in self.entries}
+            self._left_out |= {e.source for e in old if e.source is not None and e.source not in sources}
+        return [e.message for e in old if e not in has], [e.message for e in self.entries if e not in had]
+
+    def replace_each(self, messages: Sequence[Message | None]) -> Changed:
+        """Like `rewrite`, given one message for each entry, or None to leave it out."""
+        pairs = zip(self.entries, messages, strict=True)
+        return self.rewrite(entry.edited(message) for entry, message in pairs if message is not None)
+
+    def record(self, action: str, summary: str, changed: Changed, **more: Any) -> None:
+        self.acts.append(Intervention(action=action, summary=summary, before=changed[0], after=changed[1], **more))
+
+    def _realign(self, old: list[Message], new_from: int) -> list[Entry]:
+        """Carry the edits over to the messages that the host has kept."""
+        carried: defaultdict[int, list[Entry]] = defaultdict(list)
+        anchor = -1
+        for entry in self.entries:
+            if entry.kind != "mended":
+                anchor = anchor if entry.source is None else entry.source
+                carried[anchor].append(entry)
+        was_at = _finder(old)
+        self.entries, left_out, fresh = [], set(), []
+        for at, message in enumerate(self.given):
+            was = was_at(message) if at < new_from else None
+            if was in self._left_out:
+                left_out.add(at)
+            elif was is None or was not in carried:
+                fresh.append(Entry(message, at))
+                self.entries.append(fresh[-1])
+            else:
+                first, *notes = carried[was]
+                self.entries += [_moved(first, at, message, changed=message != old[was]), *notes]
+        self._left_out = left_out
+        return fresh
+
+
+def _finder(old: Sequence[Message]) -> Callable[[Message], int | None]:
+    places: defaultdict[str, deque[int]] = defaultdict(deque)
+    for at, message in enumerate(old):
+        places[message.key].append(at)
+    return lambda message: found.popleft() if (found := places.get(message.key)) else None
+
+
+def _moved(entry: Entry, at: int, source: Message, *, changed: bool) -> Entry:
+    """Hosts move their cache marks from step to step, and a provider allows only a few."""
+    if not changed:
+        entry.source = at
+        return entry
+    message = source if entry.kind == "own" else with_cache_mark_of(source, entry.message)
+    return replace(entry, message=message, source=at, items=None)

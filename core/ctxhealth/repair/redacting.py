@@ -1,0 +1,45 @@
+"""Keeping secrets out of what is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Opaque, Part, Text, ToolCall, ToolResult
+from ctxhealth.repair.plan import Entry, Plan
+from ctxhealth.text.masking import Known, mask, mask_data
+from ctxhealth.text.quoting import counted
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._known = Known()
+        self._reported: set[str] = set()
+
+    def act(self, plan: Plan, fresh: Sequence[Entry]) -> None:
+        masked = {entry: entry.edited(self._message(entry.message)) for entry in fresh}
+        if all(new is old for old, new in masked.items()):
+            return
+        before, after = plan.rewrite(masked.get(entry, entry) for entry in plan.entries)
+        if keys := {message.key for message in before} - self._reported:
+            self._reported |= keys
+            plan.record("redact", f"Masked the secrets in {counted(len(before), 'message')}.", (before, after))
+
+    def _message(self, message: Message) -> Message:
+        parts = tuple(map(self._part, message.parts))
+        return message if parts == message.parts else replace(message, parts=parts)
+
+    def _part(self, part: Part) -> Any:
+        """Thinking is signed, and holds only what the model has seen already."""
+        match part:
+            case Text():
+                return replace(part, text=mask(part.text, self._known))
+            case ToolCall():
+                return replace(part, arguments=mask(part.arguments, self._known))
+            case ToolResult():
+                return replace(part, content=tuple(map(self._part, part.content)))
+            case Opaque():
+                return replace(part, data=mask_data(part.data, self._known))
+        return part

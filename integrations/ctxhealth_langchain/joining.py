@@ -1,0 +1,88 @@
+"""Finding the handler that records a middleware's call, or lending the call one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import UUID, uuid4
+
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables.config import ensure_config, var_child_runnable_config
+
+from ctxhealth.runtime.runs import Run
+from ctxhealth_langchain.fields import tool_output
+from ctxhealth_langchain.handler import ContextHealthHandler, continued_session, is_pause, remember, session_of
+from ctxhealth_langchain.placement import Placement, placement
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Site:
+    run: Run
+    placement: Placement
+
+    def answered(self, response: T) -> T:
+        for reply in getattr(response, "result", ())[:1]:
+            remember(reply, self.run.session_id)
+        return response
+
+
+@contextmanager
+def model_site(own: ContextHealthHandler, messages: Sequence[BaseMessage]) -> Iterator[Site]:
+    """A lent handler sees no root run, so without a thread id, the replies among `messages` lead to the session."""
+    config = ensure_config()
+    manager, metadata = config.get("callbacks"), config.get("metadata") or {}
+    theirs = _handler_in(manager)
+    parent: UUID = getattr(manager, "parent_run_id", None) or uuid4()
+    # A lent handler takes the graph's node for a root, so that the model's call is found under it.
+    tree, run_id = (theirs._tree, uuid4()) if theirs else (own._tree, parent)
+    details = {"parent_run_id": parent, "metadata": metadata}
+    node = tree.enter(run_id, details, lambda: continued_session(messages) or str(uuid4()))
+    token = None
+    if theirs is None:
+        lent = manager.copy() if isinstance(manager, BaseCallbackManager) else BaseCallbackManager([], None, parent)
+        lent.add_handler(own)
+        token = var_child_runnable_config.set({**config, "callbacks": lent})
+    failure = None
+    try:
+        yield Site(node.root.run, placement(metadata, node.trail))
+    except BaseException as error:
+        failure = None if is_pause(error) else error
+        raise
+    finally:
+        if token:
+            var_child_runnable_config.reset(token)
+        tree.leave(run_id, failure)
+
+
+@contextmanager
+def tool_site(own: ContextHealthHandler, call: Mapping[str, Any]) -> Iterator[Callable[[T], T]]:
+    """Gives a function through which to pass the tool's output."""
+    config = ensure_config()
+    if _handler_in(config.get("callbacks")):
+        yield lambda output: output
+        return
+    run_id, call_id, metadata = uuid4(), call.get("id"), config.get("metadata") or {}
+    node = own._tree.enter(run_id, {"metadata": metadata}, lambda: session_of([call_id]))
+    span = node.root.run.tool_call(call["name"], call["args"], call_id=call_id, agent=metadata.get("lc_agent_name"))
+
+    def returned(output: T) -> T:
+        span.returned(tool_output(output, call_id))
+        return output
+
+    try:
+        yield returned
+    except BaseException as error:
+        if not is_pause(error):
+            span.failed(error)
+        raise
+    finally:
+        own._tree.leave(run_id)
+
+
+def _handler_in(manager: object) -> ContextHealthHandler | None:
+    return next((each for each in getattr(manager, "handlers", ()) if isinstance(each, ContextHealthHandler)), None)
