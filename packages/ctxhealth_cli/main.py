@@ -10,12 +10,21 @@ from typing import Annotated
 import typer
 
 from ctxhealth.model.errors import ContextHealthError
-from ctxhealth_cli import check, diff, doctor, queries
+from ctxhealth_cli import check, compress, diff, doctor, queries
 from ctxhealth_cli.demo.command import demo
 from ctxhealth_cli.output import BAD_INPUT, complain
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, check.check, diff.diff, queries.sessions, queries.show, queries.sql, doctor.doctor):
+for command in (
+    demo,
+    check.check,
+    diff.diff,
+    compress.compress,
+    queries.sessions,
+    queries.show,
+    queries.sql,
+    doctor.doctor,
+):
     app.command()(command)
 
 

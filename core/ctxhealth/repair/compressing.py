@@ -117,7 +117,7 @@ class _Job:
         self._intact = common_start(given.messages, self._mended.messages)
         if recall and not given.partial and all(tool.name != RECALL_DEFINITION.name for tool in given.tools or ()):
             # The tools come before every message, so adding one is an edit at the very start.
-            given, self._intact = replace(given, tools=(*(given.tools or ()), RECALL_DEFINITION)), 0
+            given, self._intact = replace(given, tools=(*(given.tools or ()), _recall_for(given))), 0
         self._given, self._fixed = given, self._overhead(given)
         self._plain = self._as_given() if given.partial else self._fitted(self._cap)
 
@@ -249,6 +249,13 @@ def _checked_tools(tools: object) -> tuple[Tool, ...] | None:
         if tool.parameters is None and any(key.endswith("schema") for key in tool.raw):
             raise InputError("expected the JSON definition that is sent, got a framework's tool", f"tools[{at}]")
     return found
+
+
+def _recall_for(request: Conversation) -> Tool:
+    """OpenAI's older `functions` key takes a definition with no wrapper."""
+    tool = RECALL_DEFINITION
+    bare = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return replace(tool, raw=bare) if request.shape.tools_key == "functions" else tool
 
 
 def _remembering(tokenizer: Tokenizer) -> Tokenizer:

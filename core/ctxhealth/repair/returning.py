@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ctxhealth.formats.conversation import Conversation, find_format, read, write
 from ctxhealth.formats.envelope import unwrap
-from ctxhealth.formats.plain import plain
+from ctxhealth.formats.plain import fields_of, plain
 from ctxhealth.formats.provider import ProviderFormat
 from ctxhealth.formats.tools import write_tool
 from ctxhealth.model.message import Message
@@ -55,7 +55,7 @@ def returned(data: object, given: Conversation, messages: Sequence[Message]) -> 
         body[given.shape.tools_key] = [write_tool(tool, format) for tool in given.tools]
     elif given.tools is not None and body.get(given.shape.tools_key):
         del body[given.shape.tools_key]
-    return Returned(items, body, sent)
+    return Returned(items, {name: body[name] for name in [*fields_of(data), *body] if name in body}, sent)
 
 
 def _spans(conversation: Conversation) -> list[slice]:
