@@ -57,7 +57,7 @@ def open_for_reading(store: StoreChoice) -> Store:
 
 
 def sql(query: str, params: Params = None, *, store: StoreChoice = None) -> QueryResult:
-    """Run one DuckDB query over the views `sessions`, `steps`, `messages`, `tool_calls` and `findings`.
+    """Run one DuckDB query over the views `sessions`, `steps`, `messages`, `tool_calls`, `findings` and others.
 
     It sees all that this process has recorded, and works while another program holds the file.
     """

@@ -49,7 +49,9 @@ def _next_move(messages: list[BaseMessage]) -> AIMessage:
     calls = [call for message in messages if isinstance(message, AIMessage) for call in message.tool_calls]
     if any(TASK in message.text for message in messages):
         read = max((call["args"].get("number", 0) for call in calls), default=0)
-        return _call("read_ticket", number=read + 1) if read < TICKETS else AIMessage("All replies are drafted.")
+        if read < TICKETS:
+            return _call("read_ticket", number=read + 1)
+        return AIMessage(f"All {read} replies are drafted, and none promises a refund above $100.")
     if sum(call["name"] == "list_tickets" for call in calls) < _LOST_CALLS:
         return _call("list_tickets")
     return AIMessage("There are open tickets. What would you like me to do?")
@@ -59,11 +61,11 @@ def _call(name: str, **arguments: int) -> AIMessage:
     return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": f"call_{uuid4().hex[:12]}"}])
 
 
-def build_agent() -> Any:
+def build_agent(*more: Any) -> Any:
     model = ScriptedModel()
     return create_agent(
         model,
         [list_tickets, read_ticket],
         system_prompt="You work on a shop's support desk.",
-        middleware=[SummarizationMiddleware(model, trigger=("tokens", 10_000))],
+        middleware=[SummarizationMiddleware(model, trigger=("tokens", 10_000)), *more],
     )

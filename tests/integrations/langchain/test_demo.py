@@ -34,6 +34,10 @@ def test_the_demo_runs_offline_and_its_commands_work_on_the_default_store(tmp_pa
     assert "model is scripted" in done.stdout
     assert 'rule: "Never promise a refund above $100' in done.stdout
     assert "critical loop" in done.stdout
+    first, second = done.stdout.split("Now the same agent")
+    assert "replies are drafted" not in first
+    assert "Put back 2 instructions that a rewrite had lost. The run recovered." in second
+    assert "All 30 replies are drafted" in second
     assert (tmp_path / ".ctxhealth" / "history.duckdb").exists()
     query, show = (shlex.split(line)[2:] for line in done.stdout.splitlines() if line.startswith("$ "))
     assert python("-m", "ctxhealth_cli", *query, cwd=tmp_path, CTXHEALTH_STORE="").stdout in done.stdout
