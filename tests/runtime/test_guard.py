@@ -165,7 +165,8 @@ def test_a_halted_request_is_halted_again_until_the_user_speaks():
     for _ in range(2):
         with pytest.raises(RunHalted):
             host.send(history)
-    assert host.send(history := [*history, user("Try the cellar instead.")]) == history
+    history.append(user("Try the cellar instead."))
+    assert host.send(history) == history
 
 
 def test_a_person_who_keeps_asking_is_never_halted():

@@ -17,7 +17,7 @@ from ctxhealth_cli.options import AsJson, StoreOption
 
 
 def demo(store: StoreOption = None, as_json: AsJson = False) -> None:
-    """Watch a LangChain agent lose a rule and fall into a loop, then finish under a guard. Needs no key and no network."""
+    """Watch a LangChain agent lose a rule and fall into a loop, then finish under a guard. Needs no key or network."""
     # LangSmith would upload the run if the user's shell had it switched on.
     os.environ.update(LANGSMITH_TRACING="false", LANGSMITH_TRACING_V2="false", LANGCHAIN_TRACING_V2="false")
     try:
