@@ -1,0 +1,69 @@
+"""Reading and writing JSON so that every number keeps its digits and every repeated key its value."""
+
+from __future__ import annotations
+
+import json
+import re
+from json.encoder import encode_basestring
+from typing import TypeAlias
+
+# Real data is far shallower. A fixed limit, unlike the stack's, gives every caller the same answer.
+MAX_DEPTH = 64
+COMPACT = (",", ":")
+# How the formats spell arguments that travel as data. Writing them tighter would save nothing on the wire.
+SPACED = (", ", ": ")
+
+_OPENING = re.compile(r"\s*[\[{]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONSTANTS: dict[object, str] = {None: "null", True: "true", False: "false"}
+
+
+class Number(str):
+    """A number as it was written."""
+
+    __slots__ = ()
+
+
+# An object is a tuple of its members, and an array is a list.
+Record: TypeAlias = "tuple[tuple[str, Data], ...]"
+Data: TypeAlias = "Record | list[Data] | str | bool | None"
+
+_decode = json.JSONDecoder(object_pairs_hook=tuple, parse_float=Number, parse_int=Number, parse_constant=Number).decode
+
+
+def parse(text: str) -> Data:
+    """The object or array that the text is, or None."""
+    if not _OPENING.match(text):
+        return None
+    try:
+        data: Data = _decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return data if text.count("[") + text.count("{") <= MAX_DEPTH or _is_shallow(data) else None
+
+
+def write(data: Data, separators: tuple[str, str] = COMPACT) -> str:
+    comma, colon = separators
+
+    def written(item: Data) -> str:
+        if isinstance(item, str):
+            return item if type(item) is Number else encode_basestring(item)
+        if isinstance(item, list):
+            return f"[{comma.join(map(written, item))}]"
+        if isinstance(item, tuple):
+            return f"{{{comma.join([encode_basestring(key) + colon + written(value) for key, value in item])}}}"
+        return _CONSTANTS[item]
+
+    text = written(data)
+    # A lone surrogate can be sent only as an escape.
+    return text if text.isascii() else _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _is_shallow(data: Data) -> bool:
+    level = [data]
+    for _ in range(MAX_DEPTH):
+        arrays = [item for array in level if isinstance(array, list) for item in array]
+        level = arrays + [value for record in level if isinstance(record, tuple) for _, value in record]
+        if not level:
+            return True
+    return False

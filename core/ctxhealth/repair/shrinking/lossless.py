@@ -1,0 +1,48 @@
+"""The steps that leave the model everything it could read before."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+
+from ctxhealth.repair.shrinking.json_text import parse, write
+from ctxhealth.repair.shrinking.markers import is_marker, pointed_at, pointer_to
+from ctxhealth.repair.shrinking.slots import Slot
+from ctxhealth.repair.shrinking.tables import tabulated
+
+# A shorter result is easier to read where it stands than through a pointer.
+SHORTEST_DUPLICATE = 120
+
+
+def compact(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str], int]) -> None:
+    """Writes JSON results without white space, and their uniform records as tables, where that saves tokens."""
+    for slot in slots:
+        is_free = slot.source in ("result", "output") and slot.index not in fixed
+        if is_free and slot.same_as is None and (data := parse(slot.text)) is not None:
+            text = write(table := tabulated(data))
+            if count(text) < count(slot.text):
+                slot.text, slot.data = text, table
+
+
+def point_at_duplicates(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str], int]) -> None:
+    """Replaces a result by a pointer to its latest copy. The pointers of an earlier pass get their targets back."""
+    latest: dict[str, Slot] = {}
+    # Some servers reuse call ids, so an id means the nearest later result that has it.
+    nearest: dict[str, Slot] = {}
+    for slot in reversed(slots):
+        if slot.source != "result" or slot.call is None:
+            continue
+        if (call_id := pointed_at(slot.original)) is not None:
+            slot.same_as = nearest.get(call_id)
+            target = slot.same_as and slot.same_as.same_as
+        elif slot.alone and len(slot.original) >= SHORTEST_DUPLICATE and not is_marker(slot.original):
+            target = latest.get(slot.original)
+            if target is None or target.call is None or nearest[target.call.id] is not target:
+                latest[slot.original], target = slot, None
+        else:
+            target = None
+        if target is not None and target.call is not None and slot.index not in fixed:
+            pointer = pointer_to(target.call.name, target.call.id)
+            is_clear = pointed_at(pointer) == target.call.id and nearest[target.call.id] is target
+            if is_clear and (slot.same_as is not None or count(pointer) < count(slot.text)):
+                slot.text, slot.same_as = pointer, target
+        nearest[slot.call.id] = slot

@@ -1,0 +1,111 @@
+"""Code, logs, listings and prose in pieces: lines, and the sentences of long lines."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+
+from ctxhealth.repair.shrinking.markers import GAP, merged
+from ctxhealth.repair.shrinking.pieces import Outline, Piece, link
+
+# A line of code or of a log is no longer. A longer one is a paragraph, or data on one line.
+LONGEST_LINE = 240
+# A shorter line, such as `else:` or a bracket, costs less than the marker that would replace it.
+SHORTEST_LINE = 10
+# Deeper nesting says little more about where a line belongs.
+MAX_NESTING = 8
+
+# Text that was printed as a string literal has its line ends escaped.
+_ESCAPED_LINE = re.compile(r"(?<=\\n)")
+_CLAUSE = re.compile(
+    rf".{{30,{LONGEST_LINE}}}?(?:[.!?]\s+|[\u3002\uff01\uff1f]|\}}, ?|\Z)|.{{1,{LONGEST_LINE}}}(?:\Z|, |,(?=\"))"
+    rf"|.{{1,{LONGEST_LINE}}}\s|.{{1,{2 * LONGEST_LINE}}}?(?:\s|\Z)|.{{1,{LONGEST_LINE}}}",
+    re.DOTALL,
+)
+# A viewer's line number, or the file and line that a search puts first.
+MARGIN = re.compile(r" *\d+(?:\t|[:|\u2192-])|[\w./-]+\.\w+[:-]\d+[:-]")
+ERROR_SIGN = re.compile(r"Error[:\"]|Exception:|error[:\"]|fatal:|panic:|ERROR|FAIL|FATAL|CRITICAL|failed|denied")
+
+
+def text_outline(text: str, grain: int, parent: Piece | None = None, rules: Sequence[tuple[int, int]] = ()) -> Outline:
+    """`grain` is the characters in a piece, or 0 for a line. The pieces that touch a span in `rules` are kept."""
+    pieces = [Piece(block, parent) for block in _blocks(text, grain)] if grain else _nested(text, parent)
+    link(pieces)
+    _keep(pieces, rules)
+    return Outline(pieces, lambda: _render(pieces))
+
+
+def _blocks(text: str, grain: int) -> Iterator[str]:
+    """A line that reports an error is a block of its own."""
+    for block in _block_pattern(grain).findall(text):
+        while error := ERROR_SIGN.search(block):
+            start, end = block.rfind("\n", 0, error.start()) + 1, block.find("\n", error.end()) + 1 or len(block)
+            yield from filter(None, (block[:start], block[start:end]))
+            block = block[end:]
+        if block:
+            yield block
+
+
+@functools.cache
+def _block_pattern(grain: int) -> re.Pattern[str]:
+    ends = (r"\Z", r"\n\n", r"\n", r"\\n", r"\. ", " ", "")
+    return re.compile("|".join(rf".{{{grain // 3 if end != ends[0] else 1},{grain}}}{end}" for end in ends), re.DOTALL)
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in text.splitlines(keepends=True):
+        if len(line) > LONGEST_LINE:
+            yield from filter(None, _ESCAPED_LINE.split(line))
+        else:
+            yield line
+
+
+def _nested(text: str, root: Piece | None) -> list[Piece]:
+    """Each line's parent is the nearest one above it that is indented less."""
+    pieces: list[Piece] = []
+    above: list[tuple[int, Piece]] = []
+    opening = ""
+    for line in _lines(text):
+        body = line[margin.end() :] if (margin := MARGIN.match(line)) else line
+        said = body.strip()
+        if said in ("{", "{\\n", "{\\\\n"):
+            # A record printed over several lines is known by its first field.
+            opening += line
+            continue
+        if not opening and pieces and len(said) < SHORTEST_LINE and len(pieces[-1].text) < LONGEST_LINE:
+            pieces[-1].text += line
+            continue
+        indent = len(opening or body) - len((opening or body).lstrip())
+        while above and above[-1][0] >= indent:
+            above.pop()
+        first, *others = _CLAUSE.findall(line) if len(line) > LONGEST_LINE else (line,)
+        piece = Piece(opening + first, above[-1][1] if above else root)
+        pieces.append(piece)
+        pieces += [Piece(clause, piece) for clause in others]
+        if len(above) < MAX_NESTING:
+            above.append((indent, piece))
+        opening = ""
+    return [*pieces, Piece(opening, root)] if opening else pieces
+
+
+def _keep(pieces: Sequence[Piece], spans: Sequence[tuple[int, int]]) -> None:
+    pending = sorted(spans, reverse=True)
+    start = 0
+    for piece in pieces if pending else ():
+        while pending and pending[-1][1] <= start:
+            pending.pop()
+        start += len(piece.text)
+        piece.kept = bool(pending) and pending[-1][0] < start
+
+
+def _render(pieces: Sequence[Piece]) -> str:
+    shown: list[str] = []
+    for piece in pieces:
+        if piece.kept:
+            shown.append(piece.text)
+        elif piece.after is None:
+            shown.append(GAP)
+        elif piece.after.kept:
+            shown.append(GAP + ("\n" if piece.text.endswith("\n") else " "))
+    return merged("".join(shown))
