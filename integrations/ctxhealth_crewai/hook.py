@@ -13,6 +13,7 @@ import crewai  # noqa: F401
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.settings import Settings
+from ctxhealth.repair.policy import Guard
 from ctxhealth.runtime.scope import Tags
 from ctxhealth.sessions.stores import StoreChoice
 from ctxhealth_crewai import tap
@@ -23,13 +24,15 @@ class ContextHealthStepHook(Marker):
     """Records every model call and tool call of the crew or agent whose `step_callback` it is.
 
     `callback` is your own step callback, which is called as CrewAI would call it. One hook may serve any number of
-    crews at once. `capture` is "redacted", "full" or "metadata".
+    crews at once. A `guard` is applied to each request; the agent's own history is never changed. `capture` is
+    "redacted", "full" or "metadata".
     """
 
     def __init__(
         self,
         callback: Callable[[Any], object] | None = None,
         *,
+        guard: Guard | None = None,
         session_id: object = None,
         agent: str | None = None,
         tags: Tags = None,
@@ -41,6 +44,7 @@ class ContextHealthStepHook(Marker):
         if callback is not None and not callable(callback):
             raise InputError(f"expected a function that takes a step, got {type(callback).__name__}", "callback")
         monitor = CrewMonitor(
+            guard=guard,
             session_id=session_id,
             agent=agent,
             tags=tags,

@@ -9,7 +9,9 @@ from typing import Any
 
 from crewai.execution import get_execution_uuid
 
+from ctxhealth.model.errors import RunHalted
 from ctxhealth.model.recent import Recent
+from ctxhealth.repair.policy import Guard
 from ctxhealth.runtime.ledger import MAX_RUNNING
 from ctxhealth.runtime.runs import Run, Span, harmless
 from ctxhealth.runtime.scope import in_event_loop, note_latest
@@ -33,6 +35,7 @@ class Kickoff:
     def __init__(self, crew: Any, release: Callable[[], object]) -> None:
         self.crew = crew
         self.calls: dict[str, list[Span]] = {}
+        self.halts: dict[Guard, RunHalted] = {}
         self._release = release
         self._id = (_reserved.pop(crew.id) if crew is not None else None) or str(uuid.uuid4())
         self._everywhere = everywhere[:]
@@ -46,11 +49,14 @@ class Kickoff:
 
     def runs(self, agents: Iterable[object]) -> list[Run]:
         """Of those that share a store, the first does the recording."""
-        monitors = dict.fromkeys([*monitors_of([self.crew, *agents]), *self._everywhere])
+        monitors = dict.fromkeys(self._monitors(agents))
         runs = [self._runs.get(each) or self._runs.setdefault(each, each.run(run_id=self._id)) for each in monitors]
         if runs:
             note_latest(runs[0].session_id)
         return runs
+
+    def guard(self, agents: Iterable[object]) -> Guard | None:
+        return next((monitor.guard for monitor in self._monitors(agents) if monitor.guard), None)
 
     def was_left(self) -> bool:
         """Whether this context has moved on from the kickoff."""
@@ -77,6 +83,9 @@ class Kickoff:
                 run.end(error)
         if first:
             self._release()
+
+    def _monitors(self, agents: Iterable[object]) -> list[CrewMonitor]:
+        return [*monitors_of([self.crew, *agents]), *self._everywhere]
 
     @harmless
     def _task_done(self, task: asyncio.Task[Any]) -> None:

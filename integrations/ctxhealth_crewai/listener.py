@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from ctxhealth.repair.policy import Guard
 from ctxhealth.runtime.runs import Span, harmless
 from ctxhealth_crewai.kickoffs import Kickoff
 from ctxhealth_crewai.monitors import agents_of, note_borrowers
@@ -15,7 +16,7 @@ from ctxhealth_crewai.payloads import (
     asks_for_summary,
     call_id_of,
     error_of,
-    messages_of,
+    listed,
     options_of,
     reply_of,
     usage_of,
@@ -45,6 +46,41 @@ class _Frame:
 
 # CrewAI copies the context into each thread and task that it starts, so concurrent work stays apart.
 _frame: ContextVar[_Frame | None] = ContextVar("ctxhealth_crewai_frame", default=None)
+
+
+class Caller(NamedTuple):
+    """Who makes a model call. `is_turn` tells an agent's own from one on the side."""
+
+    frame: object
+    kickoff: Kickoff
+    agents: tuple[object, ...]
+    name: str | None
+    lane: Hashable
+    delegated: bool
+    is_turn: bool
+
+    @property
+    def guard(self) -> Guard | None:
+        return self.kickoff.guard(self.agents)
+
+
+def caller_of(messages: list[Any], agent_id: str | None, role: str | None, call_id: Hashable) -> Caller | None:
+    if (frame := _current()) is None:
+        return None
+    caller = Caller(frame, frame.kickoff, frame.agents, frame.name, frame.id, frame.delegated, frame.kind == "agent")
+    if frame.kind == "crew":
+        # Between tasks, as when an answer is converted to a schema, each call stands alone.
+        agents = tuple(agent for agent in agents_of(frame.kickoff.crew) if str(agent.id) == agent_id)
+        caller = caller._replace(agents=agents, name=_role(role), lane=call_id)
+    if asks_for_summary(messages):
+        caller = caller._replace(name="summarization", lane=call_id, delegated=True, is_turn=False)
+    return caller
+
+
+@harmless
+def is_guarded() -> bool:
+    """Whether a guard applies to the crew or the agent that is at work in this context."""
+    return bool((frame := _frame.get()) and frame.kickoff.guard(frame.agents))
 
 
 class Listener:
@@ -138,26 +174,18 @@ def _frame_ended(frame: _Frame | None, source: object, event: Any) -> None:
 
 
 def _call_started(frame: _Frame | None, llm: object, event: Any) -> None:
-    if frame is None:
-        return
-    kickoff, agents, name, lane = frame.kickoff, frame.agents, frame.name, frame.id
-    if frame.kind == "crew":
-        # Between tasks, as when an answer is converted to a schema, each call stands alone.
-        agents = tuple(agent for agent in agents_of(kickoff.crew) if str(agent.id) == event.agent_id)
-        name, lane = _role(event.agent_role), event.call_id
-    if runs := kickoff.runs(agents):
-        messages, options, provider = messages_of(event), options_of(event), getattr(llm, "provider", None)
-        delegated = frame.delegated
-        if asks_for_summary(messages):
-            name, lane, delegated = "summarization", event.call_id, True
-        kickoff.calls[event.call_id] = [
+    messages = listed(event.messages)
+    caller = caller_of(messages, event.agent_id, event.agent_role, event.call_id)
+    if caller and (runs := caller.kickoff.runs(caller.agents)):
+        options, provider = options_of(event), getattr(llm, "provider", None)
+        caller.kickoff.calls[event.call_id] = [
             run.model_call(
                 messages,
                 options,
-                agent=name,
-                delegated=delegated,
+                agent=caller.name,
+                delegated=caller.delegated,
                 provider=provider,
-                lane=lane,
+                lane=caller.lane,
                 key=event.event_id,
             )
             for run in runs

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ctxhealth.repair.policy import Guard, checked_guard
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth_crewai.payloads import freeze
 
@@ -13,7 +14,8 @@ from ctxhealth_crewai.payloads import freeze
 class CrewMonitor(Monitor):
     _freeze = staticmethod(freeze)
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *, guard: Guard | None = None, **options: Any) -> None:
+        self.guard = checked_guard(guard)
         super().__init__(framework="crewai", format="openai-chat", **options)
 
 

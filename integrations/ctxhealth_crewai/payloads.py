@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import functools
 import json
+import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from crewai.events.types.llm_events import LLMCallCompletedEvent, LLMCallStartedEvent, LLMCallType
 from crewai.events.types.tool_usage_events import ToolUsageStartedEvent
@@ -16,17 +18,29 @@ from crewai.utilities.agent_utils import extract_tool_call_info
 from crewai.utilities.i18n import I18N_DEFAULT
 from crewai.utilities.serialization import to_serializable
 
-from ctxhealth.runtime.snapshots import mirror_of
+from ctxhealth.runtime.snapshots import copy_of, mirror_of
+
+if TYPE_CHECKING:
+    from ctxhealth.runtime.guarding import Turn
 
 # CrewAI's notes to its own providers, which take them off before sending.
 _NOT_SENT = frozenset({"cache_breakpoint", "raw_tool_call_parts", "files"})
 _OPTIONS = ("model", "temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty", "n")
 # Deeper than any limit that is meant to be reached.
 _PROBE_DEPTH = 32
+# CrewAI adds this to one result of a loop, which would make that result look like progress.
+_REPEAT_WARNING = re.compile(r"\n\nYou have called '[^\n]{1,200}' with the same arguments \d+ times in a row[^\n]*\Z")
 
 
 class CrewAIError(Exception):
     """A failure that CrewAI reported in words only."""
+
+
+@dataclass
+class Given:
+    """A message as a model object was given it, which unlike an event's needs no restoring."""
+
+    message: dict[str, Any]
 
 
 def _repr_depth() -> int:
@@ -43,8 +57,8 @@ def _repr_depth() -> int:
 _REPR_DEPTH = _repr_depth()
 
 
-def messages_of(event: LLMCallStartedEvent) -> list[dict[str, Any]]:
-    return [{"role": "user", "content": event.messages}] if isinstance(event.messages, str) else event.messages or []
+def listed(messages: Any) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": messages}] if isinstance(messages, str) else messages or []
 
 
 def asks_for_summary(messages: list[dict[str, Any]]) -> bool:
@@ -52,10 +66,44 @@ def asks_for_summary(messages: list[dict[str, Any]]) -> bool:
     return bool(messages) and messages[0].get("content") == I18N_DEFAULT.slice("summarizer_system_message")
 
 
+def split_demand(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Sets apart CrewAI's closing demand for a final answer, which a guard would take for a person stepping in."""
+    if messages and messages[-1].get("content") == I18N_DEFAULT.errors("force_final_answer").rstrip():
+        return messages[:-1], messages[-1:]
+    return messages, []
+
+
 def freeze(message: Any) -> tuple[object, object]:
     """Restoring happens here, so that it is done once for each message and not once for each request."""
-    sent = {key: value for key, value in message.items() if key not in _NOT_SENT}
-    return mirror_of(message), _restored(sent, 1, _literal)
+    if isinstance(message, Given):
+        sent = _sent_part(message.message)
+        mirror = {"message": message.message | mirror_of(sent)}
+        if isinstance(content := sent.get("content"), str):
+            sent["content"] = _REPEAT_WARNING.sub("", content)
+        return mirror, copy_of(sent)
+    return mirror_of(message), _restored(_sent_part(message), 1, _literal)
+
+
+def as_sent(turn: Turn, given: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A guarded request. An edited message keeps its cache marker and its files."""
+    sources = {
+        id(entry.items[0]): given[entry.source] for entry in turn.entries if entry.items and entry.source is not None
+    }
+    return [
+        item.message if isinstance(item, Given) else _with_notes(item, sources.get(id(item), {})) for item in turn.items
+    ]
+
+
+def _sent_part(message: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in message.items() if key not in _NOT_SENT}
+
+
+def _with_notes(item: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
+    notes = {key: value for key, value in source.items() if key in _NOT_SENT}
+    if item.get("tool_calls") != source.get("tool_calls"):
+        # These would be sent in place of the edited calls.
+        notes.pop("raw_tool_call_parts", None)
+    return {"content": None} | item | notes
 
 
 def options_of(event: LLMCallStartedEvent) -> dict[str, Any]:

@@ -30,3 +30,9 @@ def _private_home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # CrewAI reads its own deprecated fields on every kickoff.
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="crewai")
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    """CrewAI waits for seconds between its own retries of a rate limit."""
+    monkeypatch.setattr("crewai.llms.retry.get_retry_delay_seconds", lambda *args, **kwargs: 0)
