@@ -15,6 +15,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.settings import Settings
+from ctxhealth.repair.policy import Guard, checked_guard
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.runs import Span, harmless
 from ctxhealth.runtime.scope import Tags, note_latest
@@ -34,11 +35,13 @@ class ContextHealthCapability(AbstractCapability[Any]):
     """Records every model call and tool call of the agent or run that it is given to, and reports what is wrong.
 
     One capability may serve any number of agents and runs at once. `capture` is "redacted", "full" or "metadata".
+    A `guard` is applied to each request; the run's history stays as it was.
     """
 
     def __init__(
         self,
         *,
+        guard: Guard | None = None,
         session_id: object = None,
         agent: str | None = None,
         tags: Tags = None,
@@ -47,6 +50,7 @@ class ContextHealthCapability(AbstractCapability[Any]):
         on_finding: Callable[[Finding], object] | None = None,
         settings: Settings | None = None,
     ) -> None:
+        self._guard = checked_guard(guard)
         self._location = locate(store)
         self._monitor = _Monitor(
             framework="pydantic-ai",
@@ -77,7 +81,7 @@ class ContextHealthCapability(AbstractCapability[Any]):
             note_latest(self._watch.run.session_id)
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        return WatchedModel(model, self._watch) if self._watch else None
+        return WatchedModel(model, self._watch, self._guard) if self._watch else None
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         if self._watch is None:

@@ -7,14 +7,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
+from ctxhealth.model.errors import InputError, RunHalted
+from ctxhealth.repair.policy import Guard, closing_words
 from ctxhealth.runtime import claims
+from ctxhealth.runtime.guarding import Turn
 from ctxhealth.runtime.runs import Span, harmless
 from ctxhealth_pydantic_ai.requests import sent_form, usage_of
+from ctxhealth_pydantic_ai.rewriting import Request, takes_text
 from ctxhealth_pydantic_ai.watch import Watch
 
 
@@ -23,11 +27,20 @@ class StreamLeftError(Exception):
 
 
 class WatchedModel(WrapperModel):
-    """Each method deletes its span, which a traceback would keep alive to be mistaken for that of a retry."""
+    """Each attempt deletes its span, which a traceback would keep alive to be mistaken for that of a retry."""
 
-    def __init__(self, wrapped: Model, watch: Watch) -> None:
+    def __init__(self, wrapped: Model, watch: Watch, guard: Guard | None) -> None:
         super().__init__(wrapped)
         self._watch = watch
+        self._guard: Guard | None = guard
+        # Of two capabilities on one run the outer records, so it has to be the one that guards.
+        inner = wrapped
+        while isinstance(inner, WrapperModel):
+            if isinstance(inner, WatchedModel) and inner._guard:
+                if self._guard not in (None, inner._guard):
+                    raise InputError("this run has two different guards; give it one", "guard")
+                self._guard, inner._guard = inner._guard, None
+            inner = inner.wrapped
 
     async def request(
         self,
@@ -35,7 +48,56 @@ class WatchedModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        request = messages, model_settings, model_request_parameters
+        request = Request(messages, model_settings, model_request_parameters)
+        try:
+            turn = self._review(request)
+            while True:
+                try:
+                    return await self._attempt(self._watch.as_guarded(self.wrapped, request, turn))
+                except Exception as error:
+                    if turn is None or not turn.repair(error):
+                        raise
+        except RunHalted as halt:
+            return self._stop(halt, request)
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: RunContext[Any] | None = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        request = Request(messages, model_settings, model_request_parameters)
+        async with AsyncExitStack() as stack:
+            yield await self._open(stack, request, run_context)
+
+    async def _open(
+        self, stack: AsyncExitStack, request: Request, run_context: RunContext[Any] | None
+    ) -> StreamedResponse:
+        """Only a stream that fails to open is sent again: the host has seen nothing of it."""
+        try:
+            turn = self._review(request)
+            while True:
+                try:
+                    guarded = self._watch.as_guarded(self.wrapped, request, turn)
+                    return await stack.enter_async_context(self._streamed_attempt(guarded, run_context))
+                except Exception as error:
+                    if turn is None or not turn.repair(error):
+                        raise
+        except RunHalted as halt:
+            last = self._stop(halt, request)
+            return CompletedStreamedResponse(last, model_request_parameters=request.parameters, replay_events=True)
+
+    def _review(self, request: Request) -> Turn | None:
+        return self._watch.review(self._guard, self.wrapped, request) if self._guard else None
+
+    def _stop(self, halt: RunHalted, request: Request) -> ModelResponse:
+        if self._guard and takes_text(request.parameters) and (words := closing_words(self._guard, halt)):
+            return ModelResponse([TextPart(words)], finish_reason="stop")
+        raise halt
+
+    async def _attempt(self, request: Request) -> ModelResponse:
         span = self._watch.model_call(self.wrapped, *request) or Span()
         try:
             with _claimed():
@@ -50,14 +112,9 @@ class WatchedModel(WrapperModel):
             del span
 
     @asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-        run_context: RunContext[Any] | None = None,
+    async def _streamed_attempt(
+        self, request: Request, run_context: RunContext[Any] | None
     ) -> AsyncGenerator[StreamedResponse]:
-        request = messages, model_settings, model_request_parameters
         span = self._watch.model_call(self.wrapped, *request) or Span()
         try:
             async with AsyncExitStack() as stack:

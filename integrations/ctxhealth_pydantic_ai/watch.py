@@ -12,11 +12,16 @@ from pydantic_ai.messages import ModelMessage, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
+from ctxhealth.repair.policy import Guard
+from ctxhealth.runtime.guarding import Turn, review
 from ctxhealth.runtime.runs import Run, Span, harmless
 from ctxhealth.runtime.snapshots import mirror_of, unchanged
 from ctxhealth_pydantic_ai.requests import Preamble, items_of, preamble_of
+from ctxhealth_pydantic_ai.rewriting import Request, rewritten
 
 T = TypeVar("T")
+# With one of these, the model class sends only what is new, and the provider keeps the rest.
+_SERVER_HISTORY = ("openai_previous_response_id", "openai_conversation_id", "anthropic_previous_message_id")
 
 
 class Caller(NamedTuple):
@@ -71,6 +76,26 @@ class Watch:
             key=(__name__, id(messages)),
             exclusive=False,
         )
+
+    def review(self, guard: Guard, model: Model, request: Request) -> Turn:
+        instructions, options = self._preamble(model, request.settings, request.parameters)
+        if any(map(options.get, _SERVER_HISTORY)):
+            options = options | {"previous_response_id": "the model's own"}
+        return review(
+            guard,
+            self.run,
+            items_of(request.messages, instructions),
+            options,
+            agent=self.agent,
+            provider=model.system,
+            lane=self.caller and self.caller.lane,
+            branch=self.caller and self.caller.call_id,
+        )
+
+    def as_guarded(self, model: Model, request: Request, turn: Turn | None) -> Request:
+        if turn is None or not turn.changed:
+            return request
+        return rewritten(request, self._preamble(model, request.settings, request.parameters).instructions, turn.items)
 
     @harmless
     def tool_call(self, call: ToolCallPart) -> Span:

@@ -27,13 +27,13 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-def model_for(server, api="chat", **options):
+def model_for(server, api="chat", name=None, **options):
     if api == "anthropic":
         client = _client(anthropic, anthropic.AsyncAnthropic, server.anthropic_url)
         return AnthropicModel("claude-sonnet-4-5", provider=AnthropicProvider(anthropic_client=client), **options)
     client = _client(openai, openai.AsyncOpenAI, server.openai_url)
     kind = OpenAIResponsesModel if api == "responses" else OpenAIChatModel
-    return kind("gpt-4o", provider=OpenAIProvider(openai_client=client), **options)
+    return kind(name or "gpt-4o", provider=OpenAIProvider(openai_client=client), **options)
 
 
 def _client(sdk, kind, url):
