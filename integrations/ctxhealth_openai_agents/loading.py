@@ -5,6 +5,7 @@ After `start()`, importing the SDK attaches a processor, which fails if the proc
 
 import agents.tracing  # noqa: F401
 
+from ctxhealth_openai_agents.filter import ContextHealthFilter
 from ctxhealth_openai_agents.processor import ContextHealthProcessor
 
-__all__ = ["ContextHealthProcessor"]
+__all__ = ["ContextHealthFilter", "ContextHealthProcessor"]

@@ -14,6 +14,14 @@ from ctxhealth.model.recent import Recent
 _MAX_MODELS = 256
 
 
+def usage_from(usage: object) -> dict[str, Any] | None:
+    """Where the server is not known, no zero can be trusted."""
+    counts = usage if isinstance(usage, dict) else getattr(usage, "__dict__", {})
+    totals = {key: counts.get(key) or None for key in ("input_tokens", "output_tokens")}
+    details = {key: count for key, count in fields_of(counts.get("input_tokens_details")).items() if count}
+    return totals | {"input_tokens_details": details} if any(totals.values()) else None
+
+
 class UsageReader:
     """A zero for cached tokens counts only from a server that is known to report them."""
 

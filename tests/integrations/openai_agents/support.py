@@ -27,10 +27,14 @@ def watch(**options):
     return processor
 
 
-def agent_for(server, api, name="clerk", *, tools=(stock, reserve), on_request=None, **fields):
+def client_for(server, on_request=None):
     hooks = {"request": [on_request] if on_request else []}
     http = openai.DefaultAsyncHttpxClient(verify=_tls(), event_hooks=hooks, headers={"Connection": "close"})
-    client = openai.AsyncOpenAI(base_url=server.openai_url, api_key="unused", max_retries=0, http_client=http)
+    return openai.AsyncOpenAI(base_url=server.openai_url, api_key="unused", max_retries=0, http_client=http)
+
+
+def agent_for(server, api, name="clerk", *, tools=(stock, reserve), on_request=None, **fields):
+    client = client_for(server, on_request)
     model = (OpenAIChatCompletionsModel if api == "chat" else OpenAIResponsesModel)("gpt-4o", client)
     tools = [tool if isinstance(tool, FunctionTool) else function_tool(tool) for tool in tools]
     fields = {"instructions": INSTRUCTIONS, "model_settings": ModelSettings(include_usage=True)} | fields
