@@ -25,9 +25,11 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.plugins.faults import logger
 from ctxhealth.runtime import claims, runs
 from ctxhealth.runtime.monitor import Monitor
+from ctxhealth.runtime.offers import Speaker
 from ctxhealth.runtime.runs import harmless
 from ctxhealth.runtime.scope import Tags
 from ctxhealth.sessions.stores import StoreChoice
+from ctxhealth_openai_agents.attempts import current, is_recorded
 from ctxhealth_openai_agents.calls import FORMATS, error_of, read_call
 from ctxhealth_openai_agents.tree import Node, SpanTree
 from ctxhealth_openai_agents.usage import UsageReader
@@ -82,8 +84,15 @@ class ContextHealthProcessor(TracingProcessor):
     @harmless
     def on_span_start(self, span: Span[Any]) -> None:
         self._tree.enter(span)
+        # A guard's call has been recorded before it was sent.
+        if (guarded := self._tree.get(span)) and is_recorded(span, guarded.root.run.location):
+            self._tree.leave(span)
+            return
         if isinstance(span.span_data, GenerationSpanData | ResponseSpanData):
             _awaited.add(span)
+            # A guard's call that is recorded in another store is not to be guarded again.
+            if (node := self._tree.get(span)) and not ((attempt := current.get()) and attempt.is_shown_by(span)):
+                node.offer = node.root.run.offer(Speaker(**node.place._asdict()), span.span_id)
 
     @harmless
     def on_function_tool_call_id(self, span: Span[FunctionSpanData], call_id: str) -> None:
@@ -111,6 +120,8 @@ class ContextHealthProcessor(TracingProcessor):
         """The recorder is shared, and empties its queue when the process exits."""
 
     def _model_call(self, span: Span[Any], node: Node) -> None:
+        if node.offer and node.offer.close(answered=not span.error):
+            return
         call, place = read_call(span.span_data), node.place
         run = node.root.run = node.root.runs[call.format]
         record = run.model_call(

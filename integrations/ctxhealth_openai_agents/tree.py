@@ -22,6 +22,7 @@ from agents.tracing import (
 from ctxhealth.model.recent import Recent
 from ctxhealth.runtime.ledger import MAX_RUNNING
 from ctxhealth.runtime.monitor import Monitor
+from ctxhealth.runtime.offers import Offer
 from ctxhealth.runtime.runs import Delegation, Run
 from ctxhealth.runtime.scope import Scope, current_scope
 
@@ -55,6 +56,7 @@ class Node:
     place: Place = field(default_factory=Place)
     is_call: bool = False
     call_id: str | None = None
+    offer: Offer | None = None
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 

@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.settings import Settings
@@ -14,10 +14,14 @@ from ctxhealth.plugins.adapter import Adapter
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import at_fork
 from ctxhealth.plugins.registry import collect
+from ctxhealth.runtime import offers
 from ctxhealth.runtime.events import Listener
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.scope import Tags, checked_tags
 from ctxhealth.sessions.stores import StoreChoice, locate
+
+if TYPE_CHECKING:
+    from ctxhealth.repair.policy import Guard
 
 T = TypeVar("T")
 
@@ -34,6 +38,7 @@ _lock = threading.RLock()
 
 def start(
     *,
+    guard: Guard | None = None,
     store: StoreChoice = None,
     capture: str | None = None,
     tags: Tags = None,
@@ -43,14 +48,17 @@ def start(
     """Record every model call of this process, in each SDK and framework that has a global hook, until `stop()`.
 
     Nothing is imported for this: an adapter attaches when the program imports its library. A second call replaces
-    the options of the first.
+    the options of the first. A `guard` applies to all that OpenAI's and Anthropic's clients send, in a framework too,
+    unless a client or an adapter has a guard of its own.
     """
     from wrapt import register_post_import_hook
 
     global _watch
     options = _checked(store=store, capture=capture, tags=tags, on_finding=on_finding, settings=settings)
+    guard = _checked_guard(guard)
     stop()
     _watch = watch = _Watch(options)
+    offers.process_guard = guard
     for adapter in collect("ctxhealth_adapters"):
         if adapter.attach and adapter.module:
             register_post_import_hook(functools.partial(_attach, watch, adapter), adapter.module)
@@ -63,6 +71,7 @@ def stop() -> None:
     global _watch
     with _lock:
         watch, _watch = _watch, None
+        offers.process_guard = None
     for name, detach in reversed(watch.detachers.items()) if watch else ():
         _detach(name, detach)
 
@@ -70,6 +79,7 @@ def stop() -> None:
 def wrap(
     client: T,
     *,
+    guard: Guard | None = None,
     session_id: object = None,
     agent: str | None = None,
     tags: Tags = None,
@@ -78,7 +88,7 @@ def wrap(
     on_finding: Listener | None = None,
     settings: Settings | None = None,
 ) -> T:
-    """Record the model calls of one OpenAI or Anthropic client. Use the client that this returns."""
+    """Record the model calls of one OpenAI or Anthropic client, and `guard` them. Use the client returned."""
     options = _checked(
         session_id=session_id,
         agent=agent,
@@ -88,6 +98,8 @@ def wrap(
         on_finding=on_finding,
         settings=settings,
     )
+    if _checked_guard(guard):
+        options["guard"] = guard
     for adapter in collect("ctxhealth_adapters"):
         if adapter.wrap and (watched := adapter.wrap(client, **options)) is not None:
             return cast(T, watched)
@@ -99,6 +111,15 @@ def _checked(**options: Any) -> dict[str, Any]:
     options |= {"store": locate(options["store"]), "tags": checked_tags(options["tags"])}
     Monitor(**options)
     return options
+
+
+def _checked_guard(guard: object) -> Guard | None:
+    """Watching alone does not pay for importing the repairs."""
+    if guard is None:
+        return None
+    from ctxhealth.repair.policy import checked_guard
+
+    return checked_guard(guard)
 
 
 def _attach(watch: _Watch, adapter: Adapter, module: object = None) -> None:

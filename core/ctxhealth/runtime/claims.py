@@ -45,6 +45,10 @@ def take_announcement() -> Announcement | None:
     return waiting.pop() if waiting else None
 
 
+def is_announced() -> bool:
+    return bool(_announced.get())
+
+
 def is_claimed() -> bool:
     made = _claim.get()
     return bool(made and made.open) or any(claimant() for claimant in claimants)

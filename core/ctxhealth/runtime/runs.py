@@ -2,80 +2,33 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from ctxhealth.model.errors import describe
-from ctxhealth.model.message import Message
+from ctxhealth.model.errors import RunHalted, describe
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.store import Store
-from ctxhealth.plugins.faults import note_fault
-from ctxhealth.runtime import claims, process, snapshots, spending
-from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Listener, Marks, Origin, RunEnded, ToolRan
+from ctxhealth.runtime import claims, offers, process, snapshots, spending
+from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Marks, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.ledger import MAX_IDLE
+from ctxhealth.runtime.offers import Delegation, Offer, Speaker
 from ctxhealth.runtime.scope import note_latest
-from ctxhealth.runtime.snapshots import Freeze, Snapshot, copy_of
+from ctxhealth.runtime.snapshots import Freeze, Snapshot, copy_of, freeze_any
+from ctxhealth.runtime.spans import Span, harmless
 
-P = ParamSpec("P")
-T = TypeVar("T")
-# After a handoff, another agent has the conversation itself, and not a task on the side.
-Delegation = bool | Literal["handoff"]
-
-
-def harmless(function: Callable[P, T]) -> Callable[P, T | None]:
-    """Logs and counts what the function raises, instead of passing it to the host."""
-
-    @functools.wraps(function)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
-        try:
-            return function(*args, **kwargs)
-        except Exception as error:
-            note_fault(f"an event was not recorded ({type(error).__name__})", error)
-            return None
-
-    return guarded
+__all__ = ["Delegation", "Run", "Span", "harmless"]
 
 
 class _Sent(NamedTuple):
     snapshot: Snapshot
     options_mirror: object
     options: dict[str, Any]
-
-
-class Span:
-    """A model call or a tool call that has begun. Only its first ending counts."""
-
-    def __init__(self, finish: Callable[..., None] | None = None, started_at: datetime | None = None) -> None:
-        self._finish = finish
-        self._began = time.perf_counter() - (max(time.time() - started_at.timestamp(), 0) if started_at else 0)
-        self._listeners: list[Listener] = []
-        self._claim: claims.Claim | None = None
-
-    @harmless
-    def returned(self, value: object, *, usage: object = None, model: str | None = None) -> None:
-        """`value` is a model's reply or whole response, or a tool's output or result message."""
-        if finish := self._take():
-            elapsed = self._elapsed()
-            finish(elapsed, value if isinstance(value, Message) else copy_of(value), copy_of(usage), model, None)
-
-    @harmless
-    def failed(self, error: BaseException, *, usage: object = None) -> None:
-        """`usage` is what was billed all the same."""
-        if finish := self._take():
-            finish(self._elapsed(), None, copy_of(usage), None, describe(error))
-
-    def _take(self) -> Callable[..., None] | None:
-        finish, self._finish = self._finish, None
-        if self._claim:
-            self._claim.open = False
-        return finish
-
-    def _elapsed(self) -> float:
-        return (time.perf_counter() - self._began) * 1000
 
 
 class Run:
@@ -90,6 +43,10 @@ class Run:
         self._sent: Recent[Hashable, _Sent] = Recent(MAX_IDLE) if origin.transient else _sent_in_lasting_sessions
         self._used = self._ended = False
         self.at_end: list[Callable[[], object]] = []
+        # Those that a guarded client has raised, by guard and agent.
+        self.halts: dict[Hashable, RunHalted] = {}
+        self._offers: set[Offer] = set()
+        self._owner: Run | None = None
 
     @property
     def session_id(self) -> str:
@@ -112,6 +69,7 @@ class Run:
         key: Hashable = None,
         exclusive: bool = True,
         from_state: bool = False,
+        from_sdk: bool = False,
         content_hidden: bool = False,
         started_at: datetime | None = None,
     ) -> Span:
@@ -121,7 +79,8 @@ class Run:
         apart those that run side by side. A name given to the monitor or to `session()` replaces `agent`, unless the
         call is `delegated`: a sub-agent's or a summariser's. While an `exclusive` call lasts, SDK calls from this
         context are taken to be this one. `from_state` marks a request that was inferred, not seen, and
-        `content_hidden` one that is unknown. `started_at` is for a call that is reported once it is over.
+        `content_hidden` one that is unknown. `started_at` is for a call that is reported once it is over, and
+        `from_sdk` for one that a provider's client reports, which has no layer below it.
         """
 
         def begin() -> Span:
@@ -141,12 +100,40 @@ class Run:
                 content_hidden=content_hidden,
                 marks=guarded.marks if guarded else _UNMARKED,
             )
-            self._submit(started)
-            span = Span(functools.partial(self._call_ended, started, guarded), started_at)
+            offer = None
+            if offers.wanted() and not (from_state or from_sdk or started_at):
+                offer = self.offer(Speaker(agent, delegated, provider, lane, branch), key, reviewed=bool(guarded))
+            if offer and not offer.reviewed:
+                offer.hold(functools.partial(self._submit, started))
+                self._offers.add(offer)
+            else:
+                self._submit(started)
+            span = Span(functools.partial(self._call_ended, started, guarded, offer), started_at)
             span._claim = claims.claim() if exclusive else None
             return span
 
         return self._once(key, begin) or Span()
+
+    def offer(self, speaker: Speaker, key: Hashable, *, reviewed: bool = False) -> Offer | None:
+        """Let a guarded client record the call that is about to be made from this context.
+
+        `model_call` does this itself. An adapter that reports late calls it first, and closes what it returns.
+        """
+        if not offers.wanted():
+            return None
+        if key is not None and (first := offers.current()) and first.key == key:
+            if first.run.location != self.location:
+                return None
+            listeners = first.run.origin.listeners
+            listeners += [each for each in self.origin.listeners if each not in listeners]
+            return first
+        return Offer(self, speaker, key, reviewed=reviewed or claims.is_announced())
+
+    def in_format(self, format: str) -> Run:
+        """This run, for requests and replies as a provider's client has them. Only the original is to be ended."""
+        view = copy.copy(self)
+        view.origin, view._freeze, view._owner = replace(self.origin, format=format), freeze_any, self
+        return view
 
     def tool_call(
         self,
@@ -175,6 +162,8 @@ class Run:
     @harmless
     def end(self, error: BaseException | None = None) -> None:
         self._ended = True
+        while self._offers:
+            self._offers.pop().release()
         while self.at_end:
             self.at_end.pop()()
         if self._used:
@@ -224,12 +213,17 @@ class Run:
         self,
         call: CallStarted,
         guarded: claims.Announcement | None,
+        offer: Offer | None,
         ms: float,
         reply: object,
         usage: object,
         model: str | None,
         error: str | None,
     ) -> None:
+        if offer:
+            self._offers.discard(offer)
+            if offer.close(answered=error is None):
+                return
         end = CallEnded(
             origin=self.origin, call=call, duration_ms=ms, reply=reply, usage=usage, model=model, error=error
         )
@@ -246,14 +240,15 @@ class Run:
 
     def report(self, event: Event) -> None:
         """An event that comes after the run's own would open its session again, for good."""
-        late = self._ended and not self._used
-        self._submit(event)
+        run = self._owner or self
+        late = run._ended and not run._used
+        run._submit(event)
         if late:
-            self.end()
+            run.end()
 
     def _submit(self, event: Event) -> None:
-        if not self._used:
-            self._used = True
+        if not (run := self._owner or self)._used:
+            run._used = True
             process.note_session(self.location, self.session_id)
         self._recorder.submit(event)
 

@@ -3,55 +3,79 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ctxhealth.formats.envelope import unwrap
+from ctxhealth.formats.envelope import Shape, unwrap
 from ctxhealth.formats.plain import fields_of
-from ctxhealth.runtime import claims
+from ctxhealth.runtime import claims, offers
 from ctxhealth.runtime.clients.bodies import EventBody, JsonBody
-from ctxhealth.runtime.clients.continuity import Link
 from ctxhealth.runtime.clients.sdk import Json, Route, Sdk
+from ctxhealth.runtime.clients.sites import Attempt, OwnSite, Site
 from ctxhealth.runtime.clients.taps import tap
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.runs import harmless
-from ctxhealth.runtime.scope import get_session_id, note_latest
 from ctxhealth.runtime.snapshots import copy_of
+
+if TYPE_CHECKING:
+    from ctxhealth.repair.policy import Guard
 
 
 class Watcher:
-    """One SDK, watched with one set of a monitor's options."""
+    """One SDK, watched with one set of a monitor's options, which may name a `guard` too."""
 
     def __init__(self, sdk: Sdk, options: Mapping[str, Any]) -> None:
         self.sdk, self.options = sdk, options
+        watching = dict(options)
+        self._guard: Guard | None = watching.pop("guard", None)
         self.monitors = {
-            route.format: Monitor(framework=sdk.name, format=route.format, **options) for route in sdk.routes.values()
+            route.format: Monitor(framework=sdk.name, format=route.format, **watching) for route in sdk.routes.values()
         }
+        if self._guard:
+            offers.guarded_clients.add(self)
 
     @harmless
     def call(self, request: Any) -> Call | None:
         """`request` is the SDK's `FinalRequestOptions`. Gives None for one that is not ours to record."""
         route = self.sdk.routes.get(str(request.url).partition("?")[0])
-        if route is None or request.method.lower() != "post" or claims.is_claimed():
+        if route is None or request.method.lower() != "post":
             return None
-        return Call(self, route, fields_of(request.json_data).get("model"))
+        model, guard = fields_of(request.json_data).get("model"), self._guard or offers.process_guard
+        if claims.is_announced():
+            guard = None
+        offer = None
+        if claims.is_claimed():
+            offer = offers.current()
+            if offer is None:
+                if guard:
+                    offers.note_missed(None)
+                return None
+            if guard is None or offer.reviewed:
+                offer.release()
+                return None
+        if guard is None:
+            return Call(self, route, model)
+        from ctxhealth.runtime.clients.guarded import GuardedCall
+
+        return GuardedCall(self, route, model, guard, offer)
 
 
 class Call:
     """One use of a client's method, with all its retries."""
 
+    is_guarded = False
+
     def __init__(self, watcher: Watcher, route: Route, model: object) -> None:
         self.watcher, self._route = watcher, route
         # Cloud platforms' clients move the model from the body to the path.
         self._named = {"model": model} if model else {}
-        self._unanswered: _Step | None = None
+        self._unanswered: Attempt | None = None
 
     @harmless
     def sending(self, request: Any) -> None:
         # Middleware may ask again after an answer, and that is a step of its own.
         if self._unanswered is None:
-            body = {**self._named, **fields_of(request.json_data), **fields_of(request.extra_json)}
-            # A stored prompt needs no input.
-            self._unanswered = _Step(self.watcher, self._route, body if "messages" in body else {"input": [], **body})
+            messages, options, _ = self._read(request)
+            self._unanswered = Attempt(self._site_for(messages, options), messages, options)
 
     @harmless
     def answered(self, response: Any, *, streamed: bool) -> None:
@@ -77,40 +101,16 @@ class Call:
         if step := self._take():
             step.failed(error)
 
-    def _take(self) -> _Step | None:
+    def _take(self) -> Attempt | None:
         step, self._unanswered = self._unanswered, None
         return step
 
+    def _read(self, request: Any) -> tuple[list[Any], Json, Shape]:
+        body = {**self._named, **fields_of(request.json_data), **fields_of(request.extra_json)}
+        # A stored prompt needs no input.
+        return unwrap(body if "messages" in body else {"input": [], **body})
 
-class _Step:
-    """A run of one model call, in the session that its request continues."""
-
-    def __init__(self, watcher: Watcher, route: Route, body: Json) -> None:
-        messages, options, _ = unwrap(body)
-        self._link = Link(watcher.options.get("store"), messages, options, get_session_id())
-        self._run = watcher.monitors[route.format].run(self._link.session_id)
-        self._link.session_id = self._run.session_id
-        # Not exclusive: a stream stays open while its reader makes other calls.
-        self._span = self._run.model_call(messages, options, provider=watcher.sdk.name, exclusive=False)
-
-    @harmless
-    def replied(self, response: Json) -> None:
-        self._link.replied(response)
-
-    def returned(self, response: Json | None) -> None:
-        if response:
-            self.replied(response)
-        self._span.returned(response)
-        self._end()
-
-    def failed(self, error: BaseException) -> None:
-        self._link.failed()
-        self._span.failed(error)
-        self._end()
-
-    def _end(self) -> None:
-        # A stream may end long after later calls, or in whichever thread collects it. That must not make it the latest.
-        latest = get_session_id()
-        self._run.end()
-        if latest:
-            note_latest(latest)
+    def _site_for(self, messages: list[Any], options: Json) -> Site:
+        watcher = self.watcher
+        monitor = watcher.monitors[self._route.format]
+        return OwnSite(monitor, watcher.options.get("store"), watcher.sdk.name, messages, options)

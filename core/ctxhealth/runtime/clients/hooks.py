@@ -13,10 +13,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from ctxhealth.runtime.clients.calls import Call, Watcher
 from ctxhealth.runtime.clients.sdk import Sdk
+
+if TYPE_CHECKING:
+    from ctxhealth.runtime.clients.guarded import GuardedCall
 
 Method = Callable[..., Any]
 # Which watcher, if any, a hook serves for a client.
@@ -125,13 +128,18 @@ def _calling(watcher: Watcher, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             _call.set(outer)
 
 
+def _is_guarded(call: Call | None) -> TypeGuard[GuardedCall]:
+    return call is not None and call.is_guarded
+
+
 def _request(original: Method, choose: Choose) -> Method:
     @functools.wraps(original)
     def request(client: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not (watcher := choose(client)):
             return original(client, *args, **kwargs)
         with _calling(watcher, args, kwargs) as call:
-            result = original(client, *args, **kwargs)
+            send = functools.partial(call.send, original) if _is_guarded(call) else original
+            result = send(client, *args, **kwargs)
             if call:
                 call.returned(result, streamed=bool(kwargs.get("stream")))
             return result
@@ -145,7 +153,8 @@ def _async_request(original: Method, choose: Choose) -> Method:
         if not (watcher := choose(client)):
             return await original(client, *args, **kwargs)
         with _calling(watcher, args, kwargs) as call:
-            result = await original(client, *args, **kwargs)
+            send = functools.partial(call.asend, original) if _is_guarded(call) else original
+            result = await send(client, *args, **kwargs)
             if call:
                 call.returned(result, streamed=bool(kwargs.get("stream")))
             return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxhealth.plugins.adapter import Adapter
 
@@ -26,12 +26,20 @@ class Assembler:
         raise NotImplementedError
 
 
+class Closing(NamedTuple):
+    """A last reply that is made locally: whole, and as the events of a stream."""
+
+    response: Json
+    events: list[Json]
+
+
 @dataclass(frozen=True, slots=True)
 class Route:
-    """An endpoint that calls a model."""
+    """An endpoint that calls a model. `closing` answers a body with some words, unless it forbids plain text."""
 
     format: str
     assembler: Callable[[], Assembler]
+    closing: Callable[[Json, str], Closing | None]
 
 
 @dataclass(frozen=True, slots=True)

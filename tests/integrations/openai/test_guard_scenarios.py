@@ -1,0 +1,10 @@
+from integrations.openai.client_support import Chat, Responses
+from integrations.openai.guarded_loop import GuardedLoop, collected  # noqa: F401
+
+
+class TestChat(GuardedLoop):
+    api = Chat()
+
+
+class TestResponses(GuardedLoop):
+    api = Responses()
