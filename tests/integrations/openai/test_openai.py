@@ -58,7 +58,7 @@ class TestChat(cases.ClientCases, ParseCases):
         assert (seen, step_counts()) == ([1, 1], [1])
 
     def test_a_fault_of_ours_does_not_reach_the_host(self, monkeypatch, own_faults):
-        monkeypatch.setattr("ctxhealth.runtime.clients.calls.Link", None)
+        monkeypatch.setattr("ctxhealth.runtime.clients.sites.Link", None)
         assert self.api.text(self.ask(self.watched())) == "Hello there."
         assert own_faults
         own_faults.clear()
