@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from ctxhealth.repair.shrinking.pieces import Piece
 
-# What a piece needs to be readable serves its neighbours too, so it is charged only a share of that.
-SHARED = 0.4
+# What a piece needs to be readable serves its neighbours too, so it is charged a share: one over this power
+# of their number, since not all of them will be kept.
+SHARED = 0.8
 # A piece that has lost less than this since it was ranked is taken without being ranked again.
 TOLERANCE = 0.8
 # After so many pieces in a row that do not fit, the room is as good as spent.
@@ -27,6 +28,11 @@ class Chooser:
         self._queue = [(-self._gain(piece) / max(piece.price(), 1), rank) for piece, rank in self._ranks.items()]
         heapq.heapify(self._queue)
         self._taken: list[tuple[Sequence[Piece], float]] = []
+
+    @property
+    def spent(self) -> float:
+        """About how many tokens the kept pieces add."""
+        return sum(price for _, price in self._taken)
 
     def take(self, pieces: Sequence[Piece]) -> float:
         """Keeps the pieces, and says about how many tokens that adds."""
@@ -55,11 +61,17 @@ class Chooser:
             if piece.kept:
                 continue
             needs = _needs(piece)
-            own, shared = piece.price(), sum([other.price() for other in needs])
-            merit = (self._gain(piece) + SHARED * sum(map(self._gain, needs))) / max(own + SHARED * shared, 1)
+            gain = self._gain(piece)
+            price = charge = piece.price()
+            for other in needs:
+                share = max(other.dependants, 1) ** -SHARED
+                price += (cost := other.price())
+                gain += share * self._gain(other)
+                charge += share * cost
+            merit = gain / max(charge, 1)
             if merit < -entry[0] * TOLERANCE:
                 heapq.heappush(self._queue, (-merit, entry[1]))
-            elif own + shared > room:
+            elif price > room:
                 too_dear.append(entry)
                 misses += 1
             else:

@@ -89,7 +89,7 @@ class Draft:
         # Backwards, so that the fate of a pointer's target is known.
         for index in reversed(range(len(self.messages))):
             is_dropped = self._is_dropped(index)
-            for slot in self.slots[index]:
+            for slot in reversed(self.slots[index]):
                 if is_dropped and (slot.inner is not None or not is_mixed(self.messages[index])):
                     continue
                 if slot.same_as is not None and shown.get(slot.same_as) != slot.same_as.text:
@@ -99,10 +99,9 @@ class Draft:
         runs = list(self._runs())
         texts = {slot: text for slot, text in shown.items() if text != slot.original}
         if self.recall and not any(markers.HINT in text for text in (*shown.values(), *(run.text for run in runs))):
-            if slot_ := next(
-                (slot for slot in reversed(texts) if texts[slot] != slot.text and slot.source != "media"), None
-            ):
-                texts[slot_] = markers.with_hint(texts[slot_])
+            cut = [slot for slot, text in texts.items() if text != slot.text and slot.source != "media"]
+            if cut:
+                texts[cut[-1]] = markers.with_hint(texts[cut[-1]])
             elif runs:
                 runs[0].text = markers.with_hint(runs[0].text)
         return texts, runs

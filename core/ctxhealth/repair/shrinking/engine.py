@@ -17,9 +17,9 @@ from ctxhealth.repair.shrinking.outlining import mark_outdated
 from ctxhealth.repair.shrinking.slots import Slot, slots_of
 from ctxhealth.text.tokens import Tokenizer
 
-# People's messages stay whole while they take at most this share of the room. More than that is pasted material,
-# and would push out all that the agent has learnt.
-PEOPLE_SHARE = 0.8
+# People's messages stay whole while they take at most this share of the room. Beyond it they would push out
+# what the agent has learnt, so they compete with it, apart from their rules.
+PEOPLE_SHARE = 0.35
 
 _LATEST = "the latest exchange"
 
@@ -44,8 +44,8 @@ def shrink(
     by_message = slots_of(messages)
     slots = [slot for group in by_message for slot in group]
     fixed = _fixed(messages, pinned)
-    point_at_duplicates(slots, fixed, tokenizer.count)
     compact(slots, fixed, tokenizer.count)
+    point_at_duplicates(slots, fixed, tokenizer.count)
     draft = Draft(messages, by_message, sizes, tokenizer, recall=False)
     if budget is None or (lossless := draft.size()) <= budget:
         return draft.result()

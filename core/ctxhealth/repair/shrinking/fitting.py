@@ -17,18 +17,17 @@ from ctxhealth.repair.shrinking.slots import Slot
 from ctxhealth.repair.shrinking.worth import FOCUS_TURNS, Appraisal, terms_of
 
 # The latest characters are cut line by line. Older ones go in blocks, which keeps a long history quick to shrink.
-FINE_CHARACTERS = 120_000
-BLOCK = 900
+FINE_CHARACTERS = 100_000
+BLOCK = 1_500
 # No exchange is dropped while their bare calls take less than this share of the room. Beyond it, a record of every
-# call would leave too little of what the calls found.
-BARE_SHARE = 0.4
+# call would leave too little of what the calls found, so only the latest are sure to stay.
+BARE_SHARE = 0.33
 LATEST_SHARE = 0.1
 # The search stops this close to the budget, or after so many exact counts.
 SLACK = 0.01
 ROUNDS = 4
 # Prices are estimates, and filling up is cheaper than cutting back.
 CAUTION = 0.97
-TAIL = 0
 
 
 def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int]) -> bool:
@@ -37,7 +36,7 @@ def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int
     The `frozen` slots stay as they are, and the `fixed` messages are not dropped.
     """
     chooser, exchanges = _prepare(draft, frozen, fixed)
-    size = draft.size()
+    size = smallest = draft.size()
     if size > budget:
         return False
     room = budget - size
@@ -47,11 +46,14 @@ def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int
         if share == LATEST_SHARE and spent + exchange.cost > share * room:
             break
         spent += chooser.take([exchange])
+    # Tokens for each one of the estimate, as the last exact count found.
+    rate = 1.0
     for _ in range(ROUNDS):
-        if not chooser.spend(CAUTION * (budget - size) - spent) and not spent:
+        if not chooser.spend(CAUTION * (budget - size) / rate - spent) and not spent:
             break
         size, spent, effort = draft.size(), 0, 1
-        while size > budget and chooser.give_back(effort * (size - budget)):
+        rate = max(size - smallest, 1) / max(chooser.spent, 1)
+        while size > budget and chooser.give_back(effort * (size - budget) / rate):
             size, effort = draft.size(), 2 * effort
         if budget - size <= SLACK * budget:
             break
@@ -98,6 +100,8 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
                     piece.cost = (tokens * len(piece.text) / length if length else tokens) + piece.opens * gap_cost
                     piece.gap_cost *= gap_cost
                     piece.exchange = exchange
+                for piece in reversed(pieces):
+                    (piece.parent or exchange).dependants += piece.dependants + (not piece.hollow)
             appraisal.add(slot, pieces, age)
             for piece in pieces:
                 if piece.kept or not piece.hollow:
@@ -135,7 +139,7 @@ def _focus(draft: Draft, groups: Sequence[Sequence[int]]) -> list[tuple[str, int
         for age, group in enumerate(reversed(groups[-FOCUS_TURNS:]))
         for index in group
         for slot in draft.slots[index]
-        if slot.source in spoken or (age == 0 and TAIL)
+        if slot.source in spoken
     ]
     requests = [message.text for message in draft.messages if message.role == "user" and not is_gap(message)]
     return focus + [(text, FOCUS_TURNS) for text in requests[:1] + requests[-1:]]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ctxhealth.repair.shrinking.json_text import COMPACT, SPACED, Data, Number, write
-from ctxhealth.repair.shrinking.markers import GAP
+from ctxhealth.repair.shrinking.markers import CUT_KEY, GAP
 from ctxhealth.repair.shrinking.pieces import Outline, Piece, link
 from ctxhealth.repair.shrinking.tables import HEADINGS, ROWS, columns_of
 from ctxhealth.repair.shrinking.text_outline import text_outline
@@ -19,14 +19,13 @@ SMALL = 60
 # Neighbouring values go together until they are longer than a marker.
 SHORTEST_PIECE = 16
 # A longer value does not name its record, and a record needs few names.
-LONGEST_NAME, MOST_NAMES = 80, 3
+LONGEST_NAME, MOST_NAMES = 80, 4
 # Each level writes its members once more, so this bounds the time.
 MAX_LEVELS = 10
 
 _NAMING = re.compile(r"\W?(?:id|key|name|title|path|status|error)", re.IGNORECASE)
 _ID = re.compile(r".*(?:[_ -]id|[a-z]I[dD])")
 _CUT_ITEM = f'"{GAP}"'
-_CUT_KEY = "…"
 
 _Render = Callable[[], str]
 
@@ -66,7 +65,7 @@ class _Builder:
             fields = self._members(labels, keys, [value for _, value in data], head, level, columns_of(data) or ())
             for field in fields:
                 field.piece.gap_cost = 0
-            return lambda: f"{{{comma.join(_fields(fields, write(_CUT_KEY) + colon + _CUT_ITEM))}}}"
+            return lambda: f"{{{comma.join(_fields(fields, write(CUT_KEY) + colon + _CUT_ITEM))}}}"
         if isinstance(data, list):
             is_rows = head.text.startswith(f'"{ROWS}"')
             names = columns if not is_rows and len(columns) == len(data) else ()
@@ -95,7 +94,7 @@ class _Builder:
         for place, (label, value) in enumerate(zip(labels, values, strict=True)):
             text = label + write(value, self._separators)
             is_plain = not isinstance(value, list | tuple)
-            if value == GAP and not fixed and (not label or names[place] == _CUT_KEY):
+            if value == GAP and not fixed and (not label or names[place] == CUT_KEY):
                 # An earlier pass left it. It is never kept, so it joins the gaps beside it.
                 group, piece = None, Piece(GAP)
             elif place in naming or (fixed and len(text) <= WHOLE):
@@ -129,7 +128,7 @@ def _naming(names: Sequence[str], values: Sequence[Data]) -> set[int]:
     short = [place for place, value in enumerate(values[: len(names)]) if _is_name(value)]
     ids = [place for place in short if names[place].lower() == "id" or _ID.fullmatch(names[place])]
     named = [place for place in short if place == 0 or _NAMING.fullmatch(names[place])]
-    return {*(ids[:1] + named)[: MOST_NAMES + 1], *(place for place, name in enumerate(names) if name in HEADINGS)}
+    return {*(ids[:1] + named)[:MOST_NAMES], *(place for place, name in enumerate(names) if name in HEADINGS)}
 
 
 def _is_name(value: Data) -> bool:

@@ -43,20 +43,19 @@ def parse(text: str) -> Data:
 
 
 def write(data: Data, separators: tuple[str, str] = COMPACT) -> str:
-    comma, colon = separators
-
-    def written(item: Data) -> str:
-        if isinstance(item, str):
-            return item if type(item) is Number else encode_basestring(item)
-        if isinstance(item, list):
-            return f"[{comma.join(map(written, item))}]"
-        if isinstance(item, tuple):
-            return f"{{{comma.join([encode_basestring(key) + colon + written(value) for key, value in item])}}}"
-        return _CONSTANTS[item]
-
-    text = written(data)
+    text = _written(data, *separators)
     # A lone surrogate can be sent only as an escape.
     return text if text.isascii() else _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _written(data: Data, comma: str, colon: str) -> str:
+    if isinstance(data, str):
+        return data if type(data) is Number else encode_basestring(data)
+    if isinstance(data, list):
+        return f"[{comma.join([_written(item, comma, colon) for item in data])}]"
+    if isinstance(data, tuple):
+        return f"{{{comma.join([encode_basestring(k) + colon + _written(v, comma, colon) for k, v in data])}}}"
+    return _CONSTANTS[data]
 
 
 def _is_shallow(data: Data) -> bool:

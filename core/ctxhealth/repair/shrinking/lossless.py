@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 
 from ctxhealth.repair.shrinking.json_text import parse, write
-from ctxhealth.repair.shrinking.markers import is_marker, pointed_at, pointer_to
+from ctxhealth.repair.shrinking.markers import GAP, pointed_at, pointer_to, unmarked
 from ctxhealth.repair.shrinking.slots import Slot
 from ctxhealth.repair.shrinking.tables import tabulated
 
@@ -17,10 +17,9 @@ def compact(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str],
     """Writes JSON results without white space, and their uniform records as tables, where that saves tokens."""
     for slot in slots:
         is_free = slot.source in ("result", "output") and slot.index not in fixed
-        if is_free and slot.same_as is None and (data := parse(slot.text)) is not None:
+        if is_free and (data := parse(slot.text)) is not None:
             text = write(table := tabulated(data))
-            if count(text) < count(slot.text):
-                slot.text, slot.data = text, table
+            slot.text, slot.data = (text, table) if count(text) < count(slot.text) else (slot.text, data)
 
 
 def point_at_duplicates(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str], int]) -> None:
@@ -34,10 +33,11 @@ def point_at_duplicates(slots: Sequence[Slot], fixed: Container[int], count: Cal
         if (call_id := pointed_at(slot.original)) is not None:
             slot.same_as = nearest.get(call_id)
             target = slot.same_as and slot.same_as.same_as
-        elif slot.alone and len(slot.original) >= SHORTEST_DUPLICATE and not is_marker(slot.original):
-            target = latest.get(slot.original)
+        elif slot.alone and len(slot.original) >= SHORTEST_DUPLICATE and GAP not in unmarked(slot.original):
+            target = latest.get(slot.original) or latest.get(slot.text)
             if target is None or target.call is None or nearest[target.call.id] is not target:
-                latest[slot.original], target = slot, None
+                latest[slot.original] = latest[slot.text] = slot
+                target = None
         else:
             target = None
         if target is not None and target.call is not None and slot.index not in fixed:

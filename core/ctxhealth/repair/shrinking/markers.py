@@ -7,6 +7,8 @@ import re
 
 RECALL_TOOL = "recall_context"
 GAP = "[…]"
+# The key whose value is the marker, in an object that has lost fields.
+CUT_KEY = "…"
 OUTDATED = "[… outdated]"
 DROPPED = "[… messages cut]"
 HINT = f"; {RECALL_TOOL} fetches any ref"
@@ -48,12 +50,8 @@ def merged(text: str) -> str:
     return _RUN.sub(GAP, text)
 
 
-def is_marker(text: str) -> bool:
-    return bool(_MARKER.fullmatch(text))
-
-
 def stands_for_messages(text: str) -> bool:
-    return text.startswith(DROPPED[:-1]) and is_marker(text)
+    return text.startswith(DROPPED[:-1]) and bool(_MARKER.fullmatch(text))
 
 
 def pointer_to(tool: str, call_id: str) -> str:

@@ -10,6 +10,7 @@ from ctxhealth.repair.shrinking.json_text import parse
 from ctxhealth.repair.shrinking.markers import GAP, unmarked
 from ctxhealth.repair.shrinking.pieces import Outline, Piece
 from ctxhealth.repair.shrinking.slots import Slot
+from ctxhealth.repair.shrinking.tables import tabulated
 from ctxhealth.repair.shrinking.text_outline import text_outline
 from ctxhealth.text.actions import advances, only_reads, written_action
 from ctxhealth.text.atoms import extract_atoms, sentences
@@ -29,8 +30,11 @@ def outline_of(slot: Slot, grain: int, rules: Sequence[tuple[int, int]]) -> Outl
     if slot.same_as is not None or len(slot.text) <= (WHOLE if is_arguments else SHORTEST_TEXT):
         return None
     text = unmarked(slot.text)
-    data = None if rules else slot.data if slot.data is not None and text == slot.text else parse(text)
-    if data is not None:
+    data = slot.data if slot.data is not None and text == slot.text else parse(text)
+    if slot.data is None and slot.source in ("result", "output"):
+        # The lossless steps passed over the latest results.
+        slot.data = data = tabulated(data)
+    if data is not None and not rules:
         return json_outline(data, grain, arguments=is_arguments)
     if is_arguments and slot.call is not None and slot.call.parsed_arguments() != slot.original:
         return None  # Cutting it as text would leave JSON that no longer parses.
@@ -71,5 +75,9 @@ def mark_outdated(slots: Sequence[Slot]) -> None:
     for slot in reversed(slots):
         if slot.source == "result" and (call := slot.call) is not None:
             newer = later.setdefault((call.name, call.canonical_arguments()), slot)
-            if newer.call is not call and newer.original != slot.original and only_reads(call) and not advances(call):
-                slot.outdated = not newer.failed and failure_in(newer.original) is None
+            if newer.call is not call and slot.same_as is None and only_reads(call) and not advances(call):
+                slot.outdated = newer.text != slot.text and _is_full_answer(newer)
+
+
+def _is_full_answer(slot: Slot) -> bool:
+    return not slot.failed and GAP not in unmarked(slot.text) and failure_in(slot.original) is None

@@ -32,6 +32,8 @@ class Piece:
     terms: Collection[bytes] = ()
     # A factor on both, for how close it is to the latest turns.
     relevance: float = 1.0
+    # How many pieces cannot be kept without it.
+    dependants: int = 0
 
     def price(self) -> float:
         """The tokens that keeping it adds: it may split a gap in two, or close one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctxhealth.repair.shrinking.json_text import Data, Record
+from ctxhealth.repair.shrinking.markers import CUT_KEY
 
 COLUMNS, ROWS = "$columns", "$rows"
 # Fields that are the same in every row, which are written once.
@@ -40,7 +41,7 @@ def _inner(data: Data) -> Data:
 
 def _table(items: Sequence[Data], keys: list[str] | None) -> Record | None:
     columns = _columns(items) if len(items) > 1 else None
-    if columns is None or (len(items) - 1) * len(columns) < FEWEST_SPARED or KEY in dict(columns):
+    if columns is None or (len(items) - 1) * len(columns) < FEWEST_SPARED:
         return None
     headings: list[tuple[str, Data]] = []
     if keys is not None:
@@ -74,6 +75,8 @@ def _columns(items: Sequence[Data]) -> list[tuple[str, Sequence[Data]]] | None:
     # A dot in a name would read as nesting, and a repeated name as one field.
     if len(records) < len(items) or len(set(names)) < len(names) or any("." in name for name in names):
         return None
+    if not {KEY, COLUMNS, CUT_KEY}.isdisjoint(names):
+        return None  # What an earlier pass wrote stays as it is.
     columns: list[tuple[str, Sequence[Data]]] = []
     for place, name in enumerate(names):
         cells = [record[place][1] for record in records]

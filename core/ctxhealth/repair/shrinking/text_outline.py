@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from ctxhealth.repair.shrinking.markers import GAP, merged
 from ctxhealth.repair.shrinking.pieces import Outline, Piece, link
@@ -14,7 +14,7 @@ LONGEST_LINE = 240
 # A shorter line, such as `else:` or a bracket, costs less than the marker that would replace it.
 SHORTEST_LINE = 10
 # Deeper nesting says little more about where a line belongs.
-MAX_NESTING = 8
+MAX_NESTING = 4
 
 # Text that was printed as a string literal has its line ends escaped.
 _ESCAPED_LINE = re.compile(r"(?<=\\n)")
@@ -25,7 +25,13 @@ _CLAUSE = re.compile(
 )
 # A viewer's line number, or the file and line that a search puts first.
 MARGIN = re.compile(r" *\d+(?:\t|[:|\u2192-])|[\w./-]+\.\w+[:-]\d+[:-]")
-ERROR_SIGN = re.compile(r"Error[:\"]|Exception:|error[:\"]|fatal:|panic:|ERROR|FAIL|FATAL|CRITICAL|failed|denied")
+_ERROR_SIGNS = ("rror: ", 'rror"', "Exception: ", "fatal:", "panic:", "ERROR", "FAIL", "FATAL", "failed", "denied")
+# Where a block may end, best first.
+_BLOCK_ENDS = ("\n\n", "\n", "\\n", ". ", " ")
+
+
+def reports_error(text: str) -> bool:
+    return any(map(text.__contains__, _ERROR_SIGNS))
 
 
 def text_outline(text: str, grain: int, parent: Piece | None = None, rules: Sequence[tuple[int, int]] = ()) -> Outline:
@@ -37,20 +43,19 @@ def text_outline(text: str, grain: int, parent: Piece | None = None, rules: Sequ
 
 
 def _blocks(text: str, grain: int) -> Iterator[str]:
-    """A line that reports an error is a block of its own."""
-    for block in _block_pattern(grain).findall(text):
-        while error := ERROR_SIGN.search(block):
-            start, end = block.rfind("\n", 0, error.start()) + 1, block.find("\n", error.end()) + 1 or len(block)
-            yield from filter(None, (block[:start], block[start:end]))
-            block = block[end:]
-        if block:
+    """Lines that report an error are a block of their own."""
+    start = 0
+    while start < len(text):
+        end = start + grain
+        for mark in _BLOCK_ENDS if end < len(text) else ():
+            if (found := text.rfind(mark, start + grain // 2, end)) >= 0:
+                end = found + len(mark)
+                break
+        block, start = text[start:end], end
+        if reports_error(block):
+            yield from ("".join(lines) for _, lines in groupby(block.splitlines(keepends=True), reports_error))
+        else:
             yield block
-
-
-@functools.cache
-def _block_pattern(grain: int) -> re.Pattern[str]:
-    ends = (r"\Z", r"\n\n", r"\n", r"\\n", r"\. ", " ", "")
-    return re.compile("|".join(rf".{{{grain // 3 if end != ends[0] else 1},{grain}}}{end}" for end in ends), re.DOTALL)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -11,42 +11,41 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, repeat
+from typing import NamedTuple
 
 from ctxhealth.repair.shrinking.pieces import Piece
 from ctxhealth.repair.shrinking.slots import Slot, Source
-from ctxhealth.repair.shrinking.text_outline import ERROR_SIGN, MARGIN
+from ctxhealth.repair.shrinking.text_outline import MARGIN, reports_error
 
 # What a token is worth. Code has to be quoted exactly to be edited, while prose and logs are only read, and an agent
 # returns most to the code that it wrote or singled out.
-PROSE: Mapping[Source, float] = {"person": 8, "arguments": 1.5, "speech": 1, "result": 1, "output": 1, "media": 1}
+PROSE: Mapping[Source, float] = {"person": 30, "arguments": 1.5, "speech": 2.5, "result": 1, "output": 1, "media": 1}
 CODE: Mapping[Source, float] = {"person": 8, "arguments": 7, "speech": 7, "result": 4, "output": 4, "media": 0}
-# What a value is worth if it is its text's only one. It falls with the root of their number.
-VALUE: Mapping[Source, float] = {
-    "person": 600,
-    "arguments": 600,
-    "speech": 600,
-    "result": 400,
-    "output": 400,
-    "media": 0,
-}
+# It falls with this power of the age in exchanges.
+TEXT_DECAY = 0.8
+# What a value is worth: more if somebody has picked it out than if a tool merely showed it.
+VALUE_SAID, VALUE_SHOWN = 600.0, 400.0
+# That falls with this power of its age, and of the number of values around it. A name in running text soon fades,
+# whereas any record that was fetched may be the one to act on, however much later.
+FADING_IN_TEXT, FADING_IN_DATA = 0.5, 0.08
 # Ids are passed on to other calls, while measurements and times are mostly read once.
-IDENTIFIER, MEASUREMENT = 2.0, 0.5
-# Worth falls with this power of the age in exchanges.
-TEXT_DECAY = 0.6
-VALUE_DECAY = 0.5
+IDENTIFIER, MEASUREMENT = 3.0, 0.5
 # The share of its worth that a text has where another copy is kept, and where a later read has replaced it.
 REPEATED = 0.05
-OUTDATED = 0.2
+OUTDATED = 0.1
 # What a line that reports an error adds, and the first and last lines, which say what a text is and how it ended.
-ERROR = 150.0
+ERROR = 600.0
 EDGE = 12.0
-# The turns whose words say what the agent is working on now. A word of theirs that only one piece has adds `FOCUS` to
-# that piece and multiplies its worth by 1 + `NEAR`; the rest of its text gains by `AROUND`.
+# The turns whose words say what the agent is working on now, and the power of their age by which they count less.
 FOCUS_TURNS = 3
+FOCUS_DECAY = 0.3
+# What such a word adds to the only piece that has it, and the factor that it adds to a line or a record. A matching
+# line also speaks for the text around it, while a matching record does not speak for the others.
 FOCUS = 10.0
-NEAR = 0.5
-AROUND = 1.0
+# What it adds besides if it is an id or a name: the turn says which thing it means, but not what is known about it.
+NAMED = 600.0
+FOCUS_ON_LINE, FOCUS_ON_RECORD = 0.3, 4.0
 SHORTEST_WORD = 4
 # Anything longer is a blob, which no model copies.
 LONGEST_VALUE = 200
@@ -59,11 +58,20 @@ def _spacing_all_but(kept: bytes) -> bytes:
 # Splitting bytes is several times faster than a pattern, and every word of the history comes through here.
 _WORDS = _spacing_all_but(b"_" + bytes(range(128, 256))).lower()
 _VALUES = _spacing_all_but(b"_#./-")
-_VALUE_SIGN = re.compile(rb"[\d_/]")
+_VALUE = re.compile(rb"(?=.{%d})(?!.{%d})[^\d_/]*[\d_/]" % (SHORTEST_WORD, LONGEST_VALUE))
+# A field's name looks like a value, but comes with any record that is kept.
 _FIELD_NAMES = re.compile(rb'"(?:\$columns":\[[^\]]{0,2000}|[A-Za-z_ .$]{1,60}":)')
 _CAPITALS = re.compile(rb'"([A-Z]{6,12})"')
 _SHAPE = re.compile(rb"(\d+\.\d+|\d{4}-\d\d-\d\dT.*|0x.*)|#?(?=.*\d)[\w-]{6,}")
 _CODE = re.compile(r"\w\(| = |\A(?:  |\t|(?:import|from|return|class|def|#) )|[;{]$")
+_CODE_SHOWS_IN = 80
+
+
+class _Text(NamedTuple):
+    pieces: Sequence[Piece]
+    focus_words: list[frozenset[bytes]]
+    freshness: float
+    is_data: bool
 
 
 class Appraisal:
@@ -77,15 +85,17 @@ class Appraisal:
         for text, age in focus:
             for word in set(_encoded(text).translate(_WORDS).split()):
                 if len(word) >= SHORTEST_WORD:
-                    self._focus[word] = max(self._focus.get(word, 0), 1 / (1 + age))
+                    self._focus[word] = max(self._focus.get(word, 0), (1 + age) ** -FOCUS_DECAY)
         self._focus_words = frozenset(self._focus)
-        self._texts: list[tuple[Sequence[Piece], list[frozenset[bytes]], float]] = []
+        self._texts: list[_Text] = []
 
     def add(self, slot: Slot, pieces: Sequence[Piece], age: int) -> None:
         freshness = OUTDATED if slot.outdated else 1.0
         recency = freshness * (1 + age) ** -TEXT_DECAY
         is_output = slot.source in ("result", "output")
         values: set[bytes] = set()
+        lines: dict[bytes, float] = {}
+        errors: set[bytes] = set()
         shared = []
         pieces = [piece for piece in pieces if not piece.hollow] or pieces
         for piece in pieces:
@@ -95,26 +105,37 @@ class Appraisal:
             values |= (found := _values(encoded))
             # The space keeps a line apart from a value with the same text. Sorting makes sums repeatable.
             piece.terms = (line := b" " + _encoded(body.strip()), *sorted(found))
-            worth = recency * piece.cost * (CODE if _CODE.search(body, 0, 80) else PROSE)[slot.source]
+            worth = recency * piece.cost * (CODE if _CODE.search(body, 0, _CODE_SHOWS_IN) else PROSE)[slot.source]
             piece.worth = REPEATED * worth
-            self._lines[line] += worth + (ERROR * recency if is_output and ERROR_SIGN.search(body) else 0)
+            lines[line] = worth
+            if is_output and reports_error(body):
+                errors.add(line)
+        for line, worth in lines.items():
+            self._lines[line] += worth
+        for line in errors:
+            self._lines[line] += ERROR * recency / math.sqrt(len(errors))
         pieces[0].worth += EDGE * recency
         pieces[-1].worth += EDGE * recency
-        each = VALUE[slot.source] * freshness * (1 + age) ** -VALUE_DECAY / math.sqrt(1 + len(values))
+        is_data = slot.data is not None
+        fading = ((1 + age) * (1 + len(values))) ** -(FADING_IN_DATA if is_data else FADING_IN_TEXT)
+        each = (VALUE_SHOWN if is_output else VALUE_SAID) * freshness * fading
         for value in values:
             self._values[value] += each
-        self._texts.append((pieces, shared, freshness))
+        self._texts.append(_Text(pieces, shared, freshness, is_data))
 
     def finish(self) -> dict[bytes, float]:
         """Settles each piece's relevance, which depends on how rare its words are, and gives each term's worth."""
-        spread = Counter(chain.from_iterable(words for _, shared, _ in self._texts for words in shared))
+        spread = Counter(chain.from_iterable(words for text in self._texts for words in text.focus_words))
         rarity = {word: self._focus[word] / count for word, count in spread.items()}
-        for pieces, shared, freshness in self._texts:
+        names = frozenset(word for word in rarity if _VALUE.match(word) and not _is_small_number(word))
+        for pieces, shared, freshness, is_data in self._texts:
             matches = [math.fsum(map(rarity.__getitem__, words)) for words in shared]
-            around = 1 + AROUND * math.log1p(sum(matches) / math.sqrt(len(matches)))
-            for piece, match in zip(pieces, matches, strict=True):
-                piece.worth += FOCUS * freshness * match
-                piece.relevance = around * (1 + NEAR * match)
+            around = 1 if is_data else 1 + math.log1p(sum(matches) / math.sqrt(len(matches)))
+            for piece, match, words in zip(pieces, matches, shared, strict=True):
+                # Its square, since a name that is everywhere singles out nothing.
+                named = max([rarity[word] for word in words & names], default=0) ** 2 if match else 0
+                piece.worth += freshness * (FOCUS * match + NAMED * named)
+                piece.relevance = around * (1 + match * (FOCUS_ON_RECORD if is_data else FOCUS_ON_LINE))
         for value in self._values:
             if shape := _SHAPE.fullmatch(value):
                 self._values[value] *= MEASUREMENT if shape[1] else IDENTIFIER
@@ -127,6 +148,10 @@ def terms_of(text: str) -> set[bytes]:
     return _values(encoded) | {b" " + line.strip() for line in encoded.splitlines()}
 
 
+def _is_small_number(word: bytes) -> bool:
+    return word.isdigit() and len(word) <= SHORTEST_WORD
+
+
 def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
@@ -134,11 +159,7 @@ def _encoded(text: str) -> bytes:
 def _values(encoded: bytes) -> set[bytes]:
     if b'":' in encoded:
         encoded = _FIELD_NAMES.sub(b" ", encoded)
-    words = set(filterfalse(bytes.isalpha, encoded.replace(b"\\n", b" ").translate(_VALUES).split()))
-    found = {
-        value
-        for word in words
-        if SHORTEST_WORD <= len(value := word.strip(b"./-")) <= LONGEST_VALUE and _VALUE_SIGN.search(value)
-    }
+    words = filterfalse(bytes.isalpha, encoded.replace(b"\\n", b" ").translate(_VALUES).split())
+    found = set(filter(_VALUE.match, set(map(bytes.strip, words, repeat(b"./-")))))
     # In data, a booking code may happen to have no digit.
     return found.union(_CAPITALS.findall(encoded)) if b'"' in encoded else found
