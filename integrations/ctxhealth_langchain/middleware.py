@@ -16,6 +16,7 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.settings import Settings
 from ctxhealth.repair.policy import Guard, checked_guard, closing_words
+from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.guarding import Turn, review
 from ctxhealth.runtime.runs import harmless
 from ctxhealth.runtime.scope import Tags
@@ -81,24 +82,24 @@ class ContextHealthMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> ModelResponse[Any]:
         with model_site(self._handler, request.state.get("messages") or request.messages) as site:
             try:
-                turn = self._review(site, request)
+                turn = await aside(self._review, site, request) if self._guard else None
                 while True:
                     try:
                         return site.answered(await handler(_as_guarded(request, turn)))
                     except Exception as error:
-                        if turn is None or not turn.repair(error):
+                        if turn is None or not await aside(turn.repair, error):
                             raise
             except RunHalted as halt:
                 return site.answered(self._stop(halt))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        with tool_site(self._handler, request.tool_call) as returned:
+        with tool_site(self._handler, request.tool_call, request.state) as returned:
             return returned(handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        with tool_site(self._handler, request.tool_call) as returned:
+        with tool_site(self._handler, request.tool_call, request.state) as returned:
             return returned(await handler(request))
 
     def _review(self, site: Site, request: ModelRequest[Any]) -> Turn | None:

@@ -40,7 +40,8 @@ class Keeper:
         # Episodes that are over as soon as a request is answered.
         self._awaiting: list[str] = []
         self._rejected: dict[str, str] = {}
-        self._redactor, self._mender, self._restorer = Redactor(), Mender(), Restorer(settings)
+        self._redactor, self._mender = Redactor(), Mender()
+        self._restorer = Restorer(settings, self._redactor.text if guard.redact_secrets else str)
         self._unsticker = Unsticker(guard.on_loop, settings, self._recovered)
 
     @property
@@ -51,7 +52,10 @@ class Keeper:
     def review(self, change: Change) -> None:
         guard, step, last = self._guard, change.step, self.last
         self.last = step
-        self._rejected.clear()
+        if last and (last.model != step.model or change.appended or change.rewritten):
+            # The host has given up on the rejected request, so an answer to this one is none of our doing.
+            self._awaiting = [each for each in self._awaiting if each not in self._rejected.values()]
+            self._rejected.clear()
         if step.partial:
             # The server has kept the earlier edits, and what it holds cannot be changed.
             self.plan = Plan()
@@ -93,6 +97,7 @@ class Keeper:
         if step.error is None:
             self._recovered += dict.fromkeys(self._awaiting)
             self._awaiting.clear()
+            self._rejected.clear()
             if not step.partial:
                 self.fitter.calibrate(estimate, step.usage.input_tokens)
             if step.reply:

@@ -6,9 +6,10 @@ again in the same way, and the provider sees a request that only grows.
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, Literal
 
 from ctxhealth.formats.anthropic import with_cache_mark_of
@@ -16,7 +17,7 @@ from ctxhealth.model.history import common_prefix
 from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text
-from ctxhealth.text.speakers import NOTE_MARK
+from ctxhealth.text.speakers import NOTE_MARK, is_from_person
 from ctxhealth.text.tokens import estimated
 
 # What went, and what came.
@@ -64,7 +65,7 @@ class Plan:
     def follow(self, given: list[Message], new_from: int) -> list[Entry]:
         """Take the host's next request, which is all new from `new_from` on. Returns the entries made for it."""
         old, self.given = self.given, given
-        if common_prefix(old, given) == len(old):
+        if common_prefix(old, given) == len(old) and not self._is_late(given[len(old) :]):
             fresh = [Entry(message, at) for at, message in enumerate(given[len(old) :], len(old))]
             self.settled = len(self.entries)
             self.entries += fresh
@@ -99,6 +100,11 @@ class Plan:
     def record(self, action: str, summary: str, changed: Changed, **more: Any) -> None:
         self.acts.append(Intervention(action=action, summary=summary, before=changed[0], after=changed[1], **more))
 
+    def _is_late(self, new: Sequence[Message]) -> bool:
+        """Whether a result has come for which a stand-in may have been sent."""
+        early = takewhile(lambda message: message.role != "assistant", new)
+        return any(each.tool_results for each in early) and any(entry.kind == "mended" for entry in self.entries)
+
     def _realign(self, old: list[Message], new_from: int) -> list[Entry]:
         """Carry the edits over to the messages that the host has kept."""
         carried: defaultdict[int, list[Entry]] = defaultdict(list)
@@ -107,27 +113,59 @@ class Plan:
             if entry.kind != "mended":
                 anchor = anchor if entry.source is None else entry.source
                 carried[anchor].append(entry)
-        was_at = _finder(old)
+        places = _places(old, self.given[:new_from])
+        if self._went_back(old, places):
+            places = {}
+            edits = (at for at, entry in enumerate(self.entries) if entry.kind != "own" or entry.source != at)
+            self.first_changed = next(edits, None)
         self.entries, left_out, fresh = [], set(), []
         for at, message in enumerate(self.given):
-            was = was_at(message) if at < new_from else None
-            if was in self._left_out:
+            was = places.get(at)
+            if was in self._left_out and not (at == len(self.given) - 1 and is_from_person(message)):
                 left_out.add(at)
-            elif was is None or was not in carried:
+                continue
+            kept = carried.get(was, []) if was is not None else []
+            if was is not None and kept and message.key == old[was].key:
+                self.entries.append(_moved(kept[0], at, message, changed=message != old[was]))
+            else:
                 fresh.append(Entry(message, at))
                 self.entries.append(fresh[-1])
-            else:
-                first, *notes = carried[was]
-                self.entries += [_moved(first, at, message, changed=message != old[was]), *notes]
+            self.entries += kept[1:]
         self._left_out = left_out
         return fresh
 
+    def _went_back(self, old: Sequence[Message], places: dict[int, int]) -> bool:
+        """Whether the host has returned to a step that we have since shortened or taken out."""
+        replies = [at for at, message in enumerate(old) if message.role == "assistant"]
+        reach = max(places.values(), default=-1)
+        if not replies or reach >= replies[-1]:
+            return False
+        start = max((at for at in replies if at <= reach), default=reach)
+        untouched = {entry.source for entry in self.entries if entry.kind == "own"}
+        return not untouched.issuperset(range(start, reach + 2))
 
-def _finder(old: Sequence[Message]) -> Callable[[Message], int | None]:
-    places: defaultdict[str, deque[int]] = defaultdict(deque)
-    for at, message in enumerate(old):
-        places[message.key].append(at)
-    return lambda message: found.popleft() if (found := places.get(message.key)) else None
+
+def _places(old: Sequence[Message], new: Sequence[Message]) -> dict[int, int]:
+    """Where each message was before. Hosts trim from the front, so of equal messages it is the later that stay."""
+    same = 0
+    for was, now in zip(old, new, strict=False):
+        if was.key != now.key and not was.role == now.role == "system":
+            break
+        same += 1
+    places = {at: at for at in range(same)}
+    free: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for at in range(same, len(old)):
+        free[_identity(old[at])].append(at)
+    for at in reversed(range(same, len(new))):
+        if found := free.get(_identity(new[at])):
+            places[at] = found.pop()
+    return places
+
+
+def _identity(message: Message) -> Hashable:
+    """A call or a result that the host has cleared is still half of its pair."""
+    ids = [call.id for call in message.tool_calls] + [result.call_id for result in message.tool_results]
+    return (message.role, *ids) if ids and all(ids) and message.role != "user" else message.key
 
 
 def _moved(entry: Entry, at: int, source: Message, *, changed: bool) -> Entry:

@@ -19,13 +19,20 @@ class Redactor:
         self._reported: set[str] = set()
 
     def act(self, plan: Plan, fresh: Sequence[Entry]) -> None:
+        known = set(self._known.secrets)
         masked = {entry: entry.edited(self._message(entry.message)) for entry in fresh}
         if all(new is old for old, new in masked.items()):
             return
+        if self._known.secrets.keys() - known:
+            # A later message may be the one that shows a value to be a secret.
+            masked = {old: new.edited(self._message(new.message)) for old, new in masked.items()}
         before, after = plan.rewrite(masked.get(entry, entry) for entry in plan.entries)
         if keys := {message.key for message in before} - self._reported:
             self._reported |= keys
             plan.record("redact", f"Masked the secrets in {counted(len(before), 'message')}.", (before, after))
+
+    def text(self, text: str) -> str:
+        return mask(text, self._known)
 
     def _message(self, message: Message) -> Message:
         parts = tuple(map(self._part, message.parts))
@@ -35,9 +42,9 @@ class Redactor:
         """Thinking is signed, and holds only what the model has seen already."""
         match part:
             case Text():
-                return replace(part, text=mask(part.text, self._known))
+                return replace(part, text=self.text(part.text))
             case ToolCall():
-                return replace(part, arguments=mask(part.arguments, self._known))
+                return replace(part, arguments=self.text(part.arguments))
             case ToolResult():
                 return replace(part, content=tuple(map(self._part, part.content)))
             case Opaque():

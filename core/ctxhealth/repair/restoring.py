@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ctxhealth.detectors.instructions import Instruction, LostInstructionDetector
 from ctxhealth.model.detector import Change
 from ctxhealth.model.finding import Severity
@@ -21,8 +23,8 @@ _LEADS = {
 
 
 class Restorer:
-    def __init__(self, settings: Settings) -> None:
-        self._detector = LostInstructionDetector(settings)
+    def __init__(self, settings: Settings, redact: Callable[[str], str]) -> None:
+        self._detector, self._redact = LostInstructionDetector(settings), redact
         self._prompt: Message | None = None
         self._prompt_entry: Entry | None = None
         self._notes: dict[Message, list[Instruction]] = {}
@@ -45,7 +47,7 @@ class Restorer:
         self._notes = {entry.message: self._notes[entry.message] for entry in plan.entries if self.holds(entry)}
         present = {each for said in self._notes.values() for each in said}
         if missing := [each for each in dict.fromkeys(lost) if each not in present]:
-            note = plan.note(_wording(missing)).message
+            note = plan.note(self._redact(_wording(missing))).message
             self._notes[note] = missing
             summary = f"Put back {counted(len(missing), 'instruction')} that a rewrite had lost."
             is_news = not self._restored.issuperset(missing)

@@ -54,6 +54,7 @@ class _Session:
         self.readers: Recent[Hashable, RequestReader] = Recent(MAX_CONVERSATIONS)
         self.keepers: list[Keeper] = []
         self.requests = 0
+        self.refused: Hashable = None
 
 
 class Turn:
@@ -105,6 +106,8 @@ class Turn:
         if self._account:
             real = spending.spend_of(event, replace(step, model=reply.model or step.model), self._expected)
             self._account.settle(self._charged, real)
+        else:
+            spending.note_unguarded(self._run.location, event)
         with self._session.lock:
             if self._kept and (keeper := self._kept[0]).last and keeper.last.number == step.number:
                 keeper.ended(step, self._estimate)
@@ -145,7 +148,9 @@ class Turn:
         found = closest((each for each in session.keepers if each.speaker == speaker), step, branch)
         keeper, change = found or (Keeper(self._guard, origin.settings, speaker), compare(None, step))
         session.keepers = [keeper, *(each for each in session.keepers if each is not keeper)][:MAX_CONVERSATIONS]
-        self._kept, self._host_rewrote = (keeper, request, change.step), change.rewritten
+        self._kept = keeper, request, change.step
+        # Many hosts fill in their system prompt anew for each call.
+        self._host_rewrote = any(message.role != "system" for _, message in change.removed)
         keeper.branch = branch
         keeper.review(change)
 
@@ -202,7 +207,11 @@ class Turn:
         else:
             broken, self._charged = self._account.charge(self._guard, least), least
         if broken:
-            self._halt(*broken, [Intervention(action="halt", summary=f"Ended the run, as {broken[1]}.")])
+            # A host that retries, or falls back to another model, runs into the same halt again.
+            request = self._kept[2].request if self._kept else ()
+            refused = (self._agent, broken[0], len(request), request[-1].key) if request else object()
+            is_news, self._session.refused = refused != self._session.refused, refused
+            self._halt(*broken, [Intervention(action="halt", summary=f"Ended the run, as {broken[1]}.")] * is_news)
 
     def _halt(self, reason: str, why: str, acts: list[Intervention]) -> NoReturn:
         self._tell(interventions=acts)
