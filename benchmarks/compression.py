@@ -18,7 +18,7 @@ from pydoc_data.topics import topics
 from typing import Any
 
 MESSAGES = 1_000
-ROUNDS = 5
+ROUNDS = 7
 SHARE = 0.5
 BOUND = 0.5
 MODEL = "gpt-4o"

@@ -183,7 +183,7 @@ def test_the_latest_result_is_cut_only_when_allowed_and_needed():
 
 def test_refs_lead_to_the_whole_original_after_many_passes():
     messages, originals = chat(exchange("read", {}, prose("sea", 99))), {}
-    for number, budget in enumerate((700, 500, 400)):
+    for number, budget in enumerate((900, 700, 600)):
         outcome = shrunk(messages, budget, recall=True)
         originals |= outcome.originals
         messages = outcome.messages + chat(exchange("read", {"page": number}, prose(f"hill {number}")))[2:]

@@ -23,12 +23,14 @@ from ctxhealth.repair.shrinking.text_outline import MARGIN, reports_error
 PROSE: Mapping[Source, float] = {"person": 30, "arguments": 1.5, "speech": 2.5, "result": 1, "output": 1, "media": 1}
 CODE: Mapping[Source, float] = {"person": 8, "arguments": 7, "speech": 7, "result": 4, "output": 4, "media": 0}
 # It falls with this power of the age in exchanges.
-TEXT_DECAY = 0.8
+TEXT_DECAY = 0.6
 # What a value is worth: more if somebody has picked it out than if a tool merely showed it.
 VALUE_SAID, VALUE_SHOWN = 600.0, 400.0
 # That falls with this power of its age, and of the number of values around it. A name in running text soon fades,
 # whereas any record that was fetched may be the one to act on, however much later.
 FADING_IN_TEXT, FADING_IN_DATA = 0.5, 0.08
+# After this many exchanges, the values in a tool's running text are worth too little to look for.
+HORIZON = 100
 # Ids are passed on to other calls, while measurements and times are mostly read once.
 IDENTIFIER, MEASUREMENT = 3.0, 0.5
 # The share of its worth that a text has where another copy is kept, and where a later read has replaced it.
@@ -93,6 +95,8 @@ class Appraisal:
         freshness = OUTDATED if slot.outdated else 1.0
         recency = freshness * (1 + age) ** -TEXT_DECAY
         is_output = slot.source in ("result", "output")
+        is_data = slot.data is not None
+        has_faded = age > HORIZON and is_output and not is_data
         values: set[bytes] = set()
         lines: dict[bytes, float] = {}
         errors: set[bytes] = set()
@@ -102,7 +106,7 @@ class Appraisal:
             body = piece.text[margin.end() :] if (margin := MARGIN.match(piece.text)) else piece.text
             encoded = _encoded(piece.text if margin and "." in margin[0] else body)
             shared.append(self._focus_words.intersection(encoded.translate(_WORDS).split()))
-            values |= (found := _values(encoded))
+            values |= (found := set() if has_faded else _values(encoded))
             # The space keeps a line apart from a value with the same text. Sorting makes sums repeatable.
             piece.terms = (line := b" " + _encoded(body.strip()), *sorted(found))
             worth = recency * piece.cost * (CODE if _CODE.search(body, 0, _CODE_SHOWS_IN) else PROSE)[slot.source]
@@ -116,7 +120,6 @@ class Appraisal:
             self._lines[line] += ERROR * recency / math.sqrt(len(errors))
         pieces[0].worth += EDGE * recency
         pieces[-1].worth += EDGE * recency
-        is_data = slot.data is not None
         fading = ((1 + age) * (1 + len(values))) ** -(FADING_IN_DATA if is_data else FADING_IN_TEXT)
         each = (VALUE_SHOWN if is_output else VALUE_SAID) * freshness * fading
         for value in values:
