@@ -220,3 +220,12 @@ def test_hostile_text_is_cut_quickly(text):
     began = time.process_time()
     assert size(shrunk(messages, 500, recall=True).messages) <= 500
     assert time.process_time() - began < 5
+
+
+def test_a_very_old_error_and_a_very_old_record_that_is_named_outlive_newer_prose():
+    old = [exchange("run", {}, f"{prose('build')}\nERROR the disk is full"), exchange("list", {}, orders(3))]
+    newer = (exchange("read", {"page": n}, prose(f"page {n}", 12)) for n in range(320))
+    messages = chat(*old, *newer, closing=[assistant("Which one?"), user("It is ord_7001.")])
+    left = everything(shrunk(messages, size(messages) // 3))
+    assert "ERROR the disk is full" in left
+    assert '"ord_7001","Town 1",11.25' in left

@@ -52,6 +52,7 @@ class Draft:
     outlines: dict[Slot, Outline] = field(default_factory=dict)
     exchanges: dict[int, Piece] = field(default_factory=dict)
     _rendered: dict[Slot, tuple[list[bool], str]] = field(default_factory=dict)
+    _dropped: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def size(self) -> int:
         texts, runs = self._texts()
@@ -138,7 +139,9 @@ class Draft:
                 if len(indexes) == 1 and is_gap(old := self.messages[indexes[0]]):
                     yield _Run(indexes, "", old.text)
                     continue
-                original = "\n\n".join(str(self.messages[index]) for index in indexes)
+                if (span := (indexes[0], indexes[-1])) not in self._dropped:
+                    self._dropped[span] = "\n\n".join(str(self.messages[index]) for index in indexes)
+                original = self._dropped[span]
                 text = markers.with_ref(markers.DROPPED, markers.ref_of(original)) if self.recall else markers.DROPPED
                 yield _Run(indexes, original, text)
 

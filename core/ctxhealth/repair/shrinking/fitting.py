@@ -17,8 +17,10 @@ from ctxhealth.repair.shrinking.slots import Slot
 from ctxhealth.repair.shrinking.worth import FOCUS_TURNS, Appraisal, terms_of
 
 # The latest characters are cut line by line. Older ones go in blocks, which keeps a long history quick to shrink.
-FINE_CHARACTERS = 100_000
-BLOCK = 1_500
+FINE_CHARACTERS = 90_000
+BLOCK = 2_000
+# Fewer need it in a very long history, whose latest texts outweigh the rest so far that they tend to stay whole.
+VERY_LONG, FINE_IF_VERY_LONG = 300, 30_000
 # No exchange is dropped while their bare calls take less than this share of the room. Beyond it, a record of every
 # call would leave too little of what the calls found, so only the latest are sure to stay.
 BARE_SHARE = 0.33
@@ -70,7 +72,7 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
     exchanges: list[Piece] = []
     offered: list[list[Piece]] = []
     known: set[bytes] = set()
-    read = 0
+    read, fine = 0, FINE_IF_VERY_LONG if len(groups) > VERY_LONG else FINE_CHARACTERS
     for age, group in enumerate(reversed(groups)):
         exchange = Piece("", cost=sum(draft.sizes[index] for index in group), gap_cost=marker_cost)
         exchange.kept = _must_stay(messages, group, fixed)
@@ -83,7 +85,7 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
             is_frozen = slot in frozen
             rules = [] if is_frozen else rules_in(slot, messages)
             exchange.kept |= (bool(rules) or is_frozen) and not (slot.inner is None and is_mixed(messages[slot.index]))
-            outline = None if is_frozen else outline_of(slot, BLOCK if read > FINE_CHARACTERS else 0, rules)
+            outline = None if is_frozen else outline_of(slot, BLOCK if read > fine else 0, rules)
             if outline is None:
                 pieces = [Piece(slot.text, kept=True, cost=tokens)]
                 if is_frozen:

@@ -27,13 +27,17 @@ def outline_of(slot: Slot, grain: int, rules: Sequence[tuple[int, int]]) -> Outl
         picture = Piece("")
         return Outline([picture], lambda: "" if picture.kept else GAP)
     is_arguments = slot.source == "arguments"
-    if slot.same_as is not None or len(slot.text) <= (WHOLE if is_arguments else SHORTEST_TEXT):
+    is_old_speech = bool(grain) and slot.source == "speech"
+    if slot.same_as is not None or len(slot.text) <= (WHOLE if is_arguments or is_old_speech else SHORTEST_TEXT):
         return None
     text = unmarked(slot.text)
     data = slot.data if slot.data is not None and text == slot.text else parse(text)
     if slot.data is None and slot.source in ("result", "output"):
         # The lossless steps passed over the latest results.
         slot.data = data = tabulated(data)
+    if data is not None and len(text) <= grain and not (is_arguments or rules):
+        whole = Piece(text)
+        return Outline([whole], lambda: text if whole.kept else GAP)
     if data is not None and not rules:
         return json_outline(data, grain, arguments=is_arguments)
     if is_arguments and slot.call is not None and slot.call.parsed_arguments() != slot.original:

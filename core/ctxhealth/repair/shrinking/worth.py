@@ -29,8 +29,9 @@ VALUE_SAID, VALUE_SHOWN = 600.0, 400.0
 # That falls with this power of its age, and of the number of values around it. A name in running text soon fades,
 # whereas any record that was fetched may be the one to act on, however much later.
 FADING_IN_TEXT, FADING_IN_DATA = 0.5, 0.08
-# After this many exchanges, the values in a tool's running text are worth too little to look for.
+# Beyond this many exchanges, values are not looked for one by one, and a token of data is worth about its share of one.
 HORIZON = 100
+OLD_DATA = 30.0
 # Ids are passed on to other calls, while measurements and times are mostly read once.
 IDENTIFIER, MEASUREMENT = 3.0, 0.5
 # The share of its worth that a text has where another copy is kept, and where a later read has replaced it.
@@ -96,17 +97,18 @@ class Appraisal:
         recency = freshness * (1 + age) ** -TEXT_DECAY
         is_output = slot.source in ("result", "output")
         is_data = slot.data is not None
-        has_faded = age > HORIZON and is_output and not is_data
+        if age > HORIZON and slot.source != "person":
+            self._skim(pieces, freshness * OLD_DATA if is_data else recency * PROSE[slot.source], recency)
+            self._note_focus(pieces, freshness, is_data)
+            return
         values: set[bytes] = set()
         lines: dict[bytes, float] = {}
         errors: set[bytes] = set()
-        shared = []
         pieces = [piece for piece in pieces if not piece.hollow] or pieces
         for piece in pieces:
             body = piece.text[margin.end() :] if (margin := MARGIN.match(piece.text)) else piece.text
             encoded = _encoded(piece.text if margin and "." in margin[0] else body)
-            shared.append(self._focus_words.intersection(encoded.translate(_WORDS).split()))
-            values |= (found := set() if has_faded else _values(encoded))
+            values |= (found := _values(encoded))
             # The space keeps a line apart from a value with the same text. Sorting makes sums repeatable.
             piece.terms = (line := b" " + _encoded(body.strip()), *sorted(found))
             worth = recency * piece.cost * (CODE if _CODE.search(body, 0, _CODE_SHOWS_IN) else PROSE)[slot.source]
@@ -124,7 +126,16 @@ class Appraisal:
         each = (VALUE_SHOWN if is_output else VALUE_SAID) * freshness * fading
         for value in values:
             self._values[value] += each
-        self._texts.append(_Text(pieces, shared, freshness, is_data))
+        self._note_focus(pieces, freshness, is_data)
+
+    def _skim(self, pieces: Sequence[Piece], per_token: float, recency: float) -> None:
+        for piece in pieces:
+            piece.worth = per_token * piece.cost + ERROR * recency * reports_error(piece.text)
+
+    def _note_focus(self, pieces: Sequence[Piece], freshness: float, is_data: bool) -> None:
+        shared = [self._focus_words.intersection(_encoded(piece.text).translate(_WORDS).split()) for piece in pieces]
+        if any(shared):
+            self._texts.append(_Text(pieces, shared, freshness, is_data))
 
     def finish(self) -> dict[bytes, float]:
         """Settles each piece's relevance, which depends on how rare its words are, and gives each term's worth."""
