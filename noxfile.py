@@ -15,6 +15,10 @@ PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT 
 FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"]
 # CrewAI holds these back, and so cannot share an environment with the others.
 HELD_BACK = ("openai", "anthropic", "rich")
+BENCHMARKS = ["overhead", "storage", "analysis", "checkpoints", "estimate", "compression", "guard_overhead"]
+NEED_CORPUS = ["guard_cost"]
+# Each peer's release, and the benchmarks that run it.
+PEERS = {"headroom": ("headroom-ai==0.42.0", ["compression"])}
 
 
 def group(name: str) -> tuple[str, ...]:
@@ -28,6 +32,15 @@ def pins_beside_crewai(session: nox.Session) -> list[str]:
     path = Path(session.create_tmp(), "constraints.txt")
     path.write_text("\n".join(line for line in lines if line.partition("==")[0] not in HELD_BACK))
     return ["--constraint", str(path)]
+
+
+def peer_python(session: nox.Session, peer: str) -> str:
+    """An interpreter that has this peer and nothing of ours."""
+    folder = Path(session.create_tmp(), peer)
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    session.run("python", "-m", "venv", str(folder))
+    session.run(str(python), "-m", "pip", "install", "--quiet", PEERS[peer][0], external=True)
+    return str(python.absolute())
 
 
 def run_pytest(session: nox.Session, *selection: str) -> None:
@@ -116,5 +129,6 @@ def bench(session: nox.Session) -> None:
     """The benchmarks behind docs/figures.md."""
     session.install(*PINS, "-e", ".[langchain,langgraph]", *group("test-langgraph"))
     session.install(*PINS, "--no-deps", "llama-index-core")
-    for name in session.posargs or ["overhead", "storage", "analysis", "checkpoints", "estimate"]:
-        session.run("python", f"benchmarks/{name}.py")
+    for name in session.posargs or [*BENCHMARKS, *(NEED_CORPUS if os.environ.get("CORPUS") else ())]:
+        peers = {f"PEER_PYTHON_{peer.upper()}": peer_python(session, peer) for peer in PEERS if name in PEERS[peer][1]}
+        session.run("python", f"benchmarks/{name}.py", env=peers)

@@ -4,7 +4,9 @@ from importlib import metadata
 import pytest
 from hypothesis import settings
 
+from ctxhealth import stop
 from ctxhealth.plugins import faults
+from ctxhealth.runtime import claims
 from ctxhealth.sessions.stores import open_for_reading
 
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
@@ -50,5 +52,7 @@ def own_faults(store):
     """Faults are swallowed by design, so a test fails if any is left. One that expects some clears this counter."""
     faults._counts.clear()
     yield faults._counts
+    stop()
+    claims.take_announcement()  # Left by a test that had a request judged, and never sent it.
     open_for_reading(store)  # Waits for the recording thread.
     assert not faults._counts

@@ -14,6 +14,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables.config import ensure_config, var_child_runnable_config
 
 from ctxhealth.model.recent import Recent
+from ctxhealth.runtime import claims
 from ctxhealth.runtime.runs import Run
 from ctxhealth_langchain.fields import tool_output
 from ctxhealth_langchain.handler import ContextHealthHandler, continued_session, is_pause, remember, session_of
@@ -64,6 +65,8 @@ def model_site(own: ContextHealthHandler, messages: Sequence[BaseMessage]) -> It
         failure = None if is_pause(error) else error
         raise
     finally:
+        # Inner middleware may have answered by itself, and a later call must not pass for the one that was guarded.
+        claims.take_announcement()
         if token:
             var_child_runnable_config.reset(token)
         tree.leave(run_id, failure)

@@ -17,6 +17,7 @@ from ctxhealth.model.recent import Recent
 from ctxhealth.model.settings import Settings
 from ctxhealth.plugins.faults import logger
 from ctxhealth.repair.policy import Guard
+from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.ledger import MAX_IDLE
 from ctxhealth.runtime.scope import Tags
 from ctxhealth.sessions.stores import StoreChoice
@@ -60,7 +61,7 @@ class ContextHealthFilter:
         self._warned = False
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
-        return self._guarded(data, await _filtered(data, self._before), None)
+        return await self._guarded(data, await _filtered(data, self._before), None)
 
     def run_config(self, config: RunConfig | None = None, **fields: Any) -> RunConfig:
         """A copy of `config`, with these `fields`, whose models are guarded. Its own filter runs before the guard.
@@ -82,7 +83,7 @@ class ContextHealthFilter:
             if given.model is not None or not isinstance(data.agent.model, Model):
                 return request
             self._warn(data.agent)
-            return self._guarded(data, request, given.group_id)
+            return await self._guarded(data, request, given.group_id)
 
         return replace(
             given,
@@ -91,7 +92,7 @@ class ContextHealthFilter:
             call_model_input_filter=filter_input,
         )
 
-    def _guarded(self, data: CallModelData[Any], request: ModelInputData, group_id: str | None) -> ModelInputData:
+    async def _guarded(self, data: CallModelData[Any], request: ModelInputData, group_id: str | None) -> ModelInputData:
         settle()
         agent, site = data.agent, self._sites.here(data.agent.name, group_id)
         items, session_id = request.input, site.run.session_id
@@ -108,7 +109,7 @@ class ContextHealthFilter:
             conversation={"id": None} if partial else None,
         )
         try:
-            turn = site.review(self._guard, items, options | {"tools": schemas_of(agent.tools)})
+            turn = await aside(site.review, self._guard, items, options | {"tools": schemas_of(agent.tools)})
         except BaseException:
             site.leave()
             raise

@@ -25,6 +25,7 @@ from openai.types import responses
 
 from ctxhealth.model.errors import RunHalted
 from ctxhealth.repair.policy import Guard, closing_words
+from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.guarding import Turn
 from ctxhealth_openai_agents.attempts import Attempt, Site
 from ctxhealth_openai_agents.endings import settle
@@ -59,7 +60,7 @@ class GuardedModel(Model):
         named |= {"handoffs": handoffs, "tracing": tracing}
         with self._site() as site:
             try:
-                turn = site.review(self._guard, _listed(input), options)
+                turn = await aside(site.review, self._guard, _listed(input), options)
                 while True:
                     attempt = Attempt(site, turn, options)
                     try:
@@ -68,7 +69,7 @@ class GuardedModel(Model):
                         )
                     except BaseException as error:
                         attempt.failed(error)
-                        if not (isinstance(error, Exception) and turn.repair(error)):
+                        if not (isinstance(error, Exception) and await aside(turn.repair, error)):
                             raise
                     else:
                         attempt.returned({"output": response.output}, usage_from(response.usage))
@@ -91,7 +92,7 @@ class GuardedModel(Model):
         rest = model_settings, tools, output_schema, handoffs, tracing
         with self._site() as site:
             try:
-                turn, begun = site.review(self._guard, _listed(input), options), False
+                turn, begun = await aside(site.review, self._guard, _listed(input), options), False
                 while True:
                     attempt = Attempt(site, turn, options)
                     try:
@@ -104,7 +105,7 @@ class GuardedModel(Model):
                     except BaseException as error:
                         attempt.failed(error)
                         # What the host has seen of a reply cannot be taken back.
-                        if begun or not (isinstance(error, Exception) and turn.repair(error)):
+                        if begun or not (isinstance(error, Exception) and await aside(turn.repair, error)):
                             raise
             except RunHalted as halt:
                 for event in _events(self._last_words(halt, output_schema), options.get("model", "")):

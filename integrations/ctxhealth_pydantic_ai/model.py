@@ -15,6 +15,7 @@ from pydantic_ai.settings import ModelSettings
 from ctxhealth.model.errors import InputError, RunHalted
 from ctxhealth.repair.policy import Guard, closing_words
 from ctxhealth.runtime import claims
+from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.guarding import Turn
 from ctxhealth.runtime.runs import Span, harmless
 from ctxhealth_pydantic_ai.requests import sent_form, usage_of
@@ -50,12 +51,12 @@ class WatchedModel(WrapperModel):
     ) -> ModelResponse:
         request = Request(messages, model_settings, model_request_parameters)
         try:
-            turn = self._review(request)
+            turn = await self._review(request)
             while True:
                 try:
                     return await self._attempt(self._watch.as_guarded(self.wrapped, request, turn))
                 except Exception as error:
-                    if turn is None or not turn.repair(error):
+                    if turn is None or not await aside(turn.repair, error):
                         raise
         except RunHalted as halt:
             return self._stop(halt, request)
@@ -77,20 +78,20 @@ class WatchedModel(WrapperModel):
     ) -> StreamedResponse:
         """Only a stream that fails to open is sent again: the host has seen nothing of it."""
         try:
-            turn = self._review(request)
+            turn = await self._review(request)
             while True:
                 try:
                     guarded = self._watch.as_guarded(self.wrapped, request, turn)
                     return await stack.enter_async_context(self._streamed_attempt(guarded, run_context))
                 except Exception as error:
-                    if turn is None or not turn.repair(error):
+                    if turn is None or not await aside(turn.repair, error):
                         raise
         except RunHalted as halt:
             last = self._stop(halt, request)
             return CompletedStreamedResponse(last, model_request_parameters=request.parameters, replay_events=True)
 
-    def _review(self, request: Request) -> Turn | None:
-        return self._watch.review(self._guard, self.wrapped, request) if self._guard else None
+    async def _review(self, request: Request) -> Turn | None:
+        return await aside(self._watch.review, self._guard, self.wrapped, request) if self._guard else None
 
     def _stop(self, halt: RunHalted, request: Request) -> ModelResponse:
         if self._guard and takes_text(request.parameters) and (words := closing_words(self._guard, halt)):

@@ -220,6 +220,13 @@ def test_what_a_guard_did_is_stored_without_the_secret():
     assert KEY not in before + after
 
 
+def test_a_stock_password_in_code_stays_and_the_users_own_does_not():
+    code = exchange("read", {"file": "test_login.py"}, 'login(password="secret")\nDB_PASSWORD=hunter22')
+    sent = Host().send([user("Log in with password=sesame and fix the test."), *code])
+    assert sent[-1]["content"].startswith('login(password="secret")\nDB_PASSWORD=[secret:')
+    assert "sesame" not in sent[0]["content"]
+
+
 def test_metadata_capture_keeps_the_sizes_alone():
     Host(monitor={"capture": "metadata"}).play([*START, *look(), *look(), *look(), assistant("No.")])
     assert rows("SELECT action, before, after, tokens_after > 0 FROM interventions") == [("nudge", None, None, True)]

@@ -11,6 +11,7 @@ from ctxhealth.model.parts import Opaque, Part, Text, ToolCall, ToolResult
 from ctxhealth.repair.plan import Entry, Plan
 from ctxhealth.text.masking import Known, mask, mask_data
 from ctxhealth.text.quoting import counted
+from ctxhealth.text.speakers import is_tool_output
 
 
 class Redactor:
@@ -35,18 +36,20 @@ class Redactor:
         return mask(text, self._known)
 
     def _message(self, message: Message) -> Message:
-        parts = tuple(map(self._part, message.parts))
+        # Code is full of passwords such as "secret", and an agent that edits it would write our placeholder back.
+        spare = message.role in ("assistant", "tool") or is_tool_output(message)
+        parts = tuple(self._part(part, spare) for part in message.parts)
         return message if parts == message.parts else replace(message, parts=parts)
 
-    def _part(self, part: Part) -> Any:
+    def _part(self, part: Part, spare: bool) -> Any:
         """Thinking is signed, and holds only what the model has seen already."""
         match part:
             case Text():
-                return replace(part, text=self.text(part.text))
+                return replace(part, text=mask(part.text, self._known, spare_words=spare))
             case ToolCall():
-                return replace(part, arguments=self.text(part.arguments))
+                return replace(part, arguments=mask(part.arguments, self._known, spare_words=spare))
             case ToolResult():
-                return replace(part, content=tuple(map(self._part, part.content)))
+                return replace(part, content=tuple(self._part(each, True) for each in part.content))
             case Opaque():
                 return replace(part, data=mask_data(part.data, self._known))
         return part

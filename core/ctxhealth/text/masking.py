@@ -42,14 +42,17 @@ class Known:
                     del self.secrets[next(iter(self.secrets))]
 
 
-def mask(text: str, known: Known | None = None) -> str:
+def mask(text: str, known: Known | None = None, *, spare_words: bool = False) -> str:
     """Replace each secret, weak ones too, with `[secret:KIND:abcd]`, which depends on the value alone.
 
-    Masking twice changes nothing more, valid JSON stays valid, and text without secrets is returned as it is.
+    Masking twice changes nothing more, valid JSON stays valid, and text without secrets is returned as it is. With
+    `spare_words`, a weak secret that could be an ordinary word or number stays.
     """
     known = known or Known()
     for _ in range(MAX_PASSES):
         secrets = secrets_in(text, known)
+        if spare_words:
+            secrets = [each for each in secrets if not each.weak or _is_distinctive(text[each.start : each.end], each)]
         if not secrets:
             break
         values = {text[secret.start : secret.end] for secret in secrets}

@@ -48,7 +48,7 @@ class GuardCases:
         for copy in (client, client.with_options(timeout=9)):
             with pytest.raises(RunHalted):
                 self.ask(copy, history)
-        assert (len(self.server.requests), len(acts()), step_counts()) == (1, 2, [1])
+        assert (len(self.server.requests), len(acts()), step_counts()) == (1, 1, [1])
 
     def test_the_sdks_retries_are_one_step(self):
         self.server.script = [Failure.server_error(), "Hello there."]

@@ -19,6 +19,7 @@ from ctxhealth.model.errors import RunHalted
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.repair.policy import Guard, closing_words
 from ctxhealth.runtime import claims
+from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.clients.calls import Call, Watcher
 from ctxhealth.runtime.clients.sdk import Closing, Json, Route
 from ctxhealth.runtime.clients.sites import Site
@@ -57,12 +58,12 @@ class GuardedCall(Call):
     async def asend(self, request: Callable[..., Any], client: Any, /, cast_to: Any, options: Any, **rest: Any) -> Any:
         try:
             prepared = _prepared(client, options)
-            self._review(await prepared if inspect.isawaitable(prepared) else prepared)
+            await aside(self._review, await prepared if inspect.isawaitable(prepared) else prepared)
             while True:
                 try:
                     return await request(client, cast_to, self._request(), **rest)
                 except Exception as error:
-                    if not self._repair(error):
+                    if not await aside(self._repair, error):
                         raise
         except RunHalted as halt:
             return await self._stop(halt, client, cast_to, rest)
