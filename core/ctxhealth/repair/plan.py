@@ -43,6 +43,16 @@ class Entry:
         return Entry(message, self.source, "edited" if self.kind == "own" else self.kind)
 
 
+@dataclass(slots=True)
+class _Tally:
+    """Of the first `length` items of a list, which is replaced unless it only grows."""
+
+    entries: list[Entry]
+    length: int = 0
+    tokens: int = 0
+    has_edits: bool = False
+
+
 class Plan:
     def __init__(self) -> None:
         self.given: list[Message] = []
@@ -53,6 +63,7 @@ class Plan:
         # How many entries are as they were at the last step.
         self.settled = 0
         self._left_out: set[int] = set()
+        self._tally = _Tally(self.entries)
 
     @property
     def messages(self) -> list[Message]:
@@ -60,7 +71,14 @@ class Plan:
 
     @property
     def tokens(self) -> int:
-        return sum(estimated(entry.message) for entry in self.entries)
+        return self._tallied().tokens
+
+    @property
+    def is_changed(self) -> bool:
+        return len(self.entries) != len(self.given) or self._tallied().has_edits
+
+    def insert(self, at: int, entry: Entry) -> None:
+        self.entries = [*self.entries[:at], entry, *self.entries[at:]]
 
     def follow(self, given: list[Message], new_from: int) -> list[Entry]:
         """Take the host's next request, which is all new from `new_from` on. Returns the entries made for it."""
@@ -77,7 +95,7 @@ class Plan:
         """Say something to the model, after all that is there but a reply that it is to continue."""
         entry = Entry(Message("user", (Text(f"{NOTE_MARK} {text}"),)), None, "note")
         last = self.entries[-1].message if self.entries else None
-        self.entries.insert(len(self.entries) - bool(last and last.role == "assistant" and not last.tool_calls), entry)
+        self.insert(len(self.entries) - bool(last and last.role == "assistant" and not last.tool_calls), entry)
         return entry
 
     def rewrite(self, entries: Iterable[Entry], *, lasting: bool = True) -> Changed:
@@ -104,6 +122,14 @@ class Plan:
         """Whether a result has come for which a stand-in may have been sent."""
         early = takewhile(lambda message: message.role != "assistant", new)
         return any(each.tool_results for each in early) and any(entry.kind == "mended" for entry in self.entries)
+
+    def _tallied(self) -> _Tally:
+        tally = self._tally = self._tally if self._tally.entries is self.entries else _Tally(self.entries)
+        for at, entry in enumerate(self.entries[tally.length :], tally.length):
+            tally.tokens += estimated(entry.message)
+            tally.has_edits |= entry.kind != "own" or entry.source != at
+        tally.length = len(self.entries)
+        return tally
 
     def _realign(self, old: list[Message], new_from: int) -> list[Entry]:
         """Carry the edits over to the messages that the host has kept."""

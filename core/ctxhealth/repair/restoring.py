@@ -72,7 +72,7 @@ class Restorer:
                 self._prompt_entry = Entry(self._prompt, None, "note")
                 summary = "Put back the system prompt."
                 plan.record("restore", summary, ([], [self._prompt]), fault="lost_instruction", episode=episode)
-            plan.entries.insert(0, self._prompt_entry)
+            plan.insert(0, self._prompt_entry)
 
 
 def _wording(lost: list[Instruction]) -> str:

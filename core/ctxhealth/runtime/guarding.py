@@ -158,9 +158,7 @@ class Turn:
         assert self._kept
         keeper, request, step = self._kept
         entries = list(keeper.plan.entries)
-        self.changed = len(entries) != len(request.messages) or any(
-            entry.kind != "own" or entry.source != at for at, entry in enumerate(entries)
-        )
+        self.changed = keeper.plan.is_changed
         self.items, self.options = written(entries, request, self._given) if self.changed else (list(self._given), {})
         self.entries = entries
         self._estimate = keeper.fitter.estimate(keeper.plan, step)
