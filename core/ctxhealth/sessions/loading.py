@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import UTC
 from typing import Any
 
@@ -15,6 +16,7 @@ from ctxhealth.model.detector import Placed
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Text, ToolResult
 from ctxhealth.model.step import Step, Tool, Usage
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.sessions.deltas import Delta, apply_delta
@@ -67,6 +69,35 @@ def load_steps(rows: Rows, messages: Mapping[str, Message]) -> list[Step]:
     if lost := len(rows["steps"]) - len(steps):
         note_fault("a session was loaded without some steps", f"{lost} build on messages that are no longer stored")
     return sorted(steps, key=lambda step: step.number)
+
+
+def load_results(rows: Rows, messages: Mapping[str, Message]) -> dict[int, list[Message]]:
+    """By step, the results of its calls: as the model was sent them, or else as the tools returned them."""
+    by_call: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+    for row in rows["results"]:
+        by_call[row["call"]].append(row)
+    # A tool that ran in a later process has a row of its own.
+    elsewhere: defaultdict[tuple[int, str], list[dict[str, Any]]] = defaultdict(list)
+    for call in rows["calls"]:
+        if call["position"] is None and call["call_id"]:
+            elsewhere[call["step"], call["call_id"]] += by_call[call["id"]]
+    found: dict[int, list[Message]] = {}
+    for call in sorted((row for row in rows["calls"] if row["position"] is not None), key=lambda row: row["position"]):
+        if results := by_call[call["id"]] + elsewhere[call["step"], call["call_id"]]:
+            row = max(results, key=lambda row: (row["sent"], str(row["started_at"])))
+            _add_result(found.setdefault(call["step"], []), call["call_id"] or "", row, messages)
+    return found
+
+
+def _add_result(results: list[Message], call_id: str, row: Mapping[str, Any], messages: Mapping[str, Message]) -> None:
+    if row["content_id"] is None:
+        results.append(Message("tool", (ToolResult(call_id, (Text(row["error"] or ""),), True),)))
+    elif (holder := messages.get(row["content_id"])) is None:
+        return
+    elif holder.role != "tool":
+        results.append(replace(holder, role="tool", parts=(holder.parts[row["part"]],)))
+    elif len(holder.parts) == 1 or holder not in results:
+        results.append(holder)
 
 
 def load_findings(rows: Rows) -> list[Finding]:

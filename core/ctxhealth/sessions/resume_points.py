@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ctxhealth.model.errors import ContextHealthError, InputError
 from ctxhealth.model.finding import Finding, Severity
 from ctxhealth.model.message import Message
-from ctxhealth.model.parts import Text, ToolResult
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.changes import stands_for
-from ctxhealth.sessions.loading import Rows
 
 LAST_HEALTHY = "last_healthy"
 # It costs money, but leaves the history as good as it was.
@@ -126,32 +122,4 @@ def whole_request(step: Step, steps: Sequence[Step]) -> list[Message]:
     for each in reversed(chain):
         messages += [message for message in each.request if message.role != "system"]
         messages += [each.reply] if each.reply and each is not step else []
-    return messages
-
-
-def finished_results(step: Step, rows: Rows) -> list[Message]:
-    """The results of a step's calls: as the model was sent them, or else as the tools returned them."""
-    bodies = {row["id"]: row["body"] for row in rows["contents"]}
-    asked = sorted(
-        (row for row in rows["calls"] if row["step"] == step.number and row["position"] is not None),
-        key=lambda row: row["position"],
-    )
-    # A tool that ran in a later process has a row of its own.
-    elsewhere = [row for row in rows["calls"] if row["step"] == step.number and row["position"] is None]
-    messages = []
-    for call in asked:
-        ids = {call["id"], *(row["id"] for row in elsewhere if row["call_id"] and row["call_id"] == call["call_id"])}
-        results = [row for row in rows["results"] if row["call"] in ids]
-        if not results:
-            continue
-        row = max(results, key=lambda row: (row["sent"], str(row["started_at"])))
-        if row["content_id"] is None:
-            messages.append(Message("tool", (ToolResult(call["call_id"] or "", (Text(row["error"] or ""),), True),)))
-        else:
-            holder = Message.from_dict(json.loads(bodies[row["content_id"]]))
-            part = holder.parts[row["part"]]
-            if holder.role != "tool":
-                messages.append(replace(holder, role="tool", parts=(part,)))
-            elif len(holder.parts) == 1 or holder not in messages:
-                messages.append(holder)
     return messages

@@ -13,8 +13,8 @@ from ctxhealth.model.errors import ContextHealthError, SessionNotFoundError
 from ctxhealth.model.message import Message
 from ctxhealth.plugins.faults import logger
 from ctxhealth.sessions.capture import Capture
-from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_messages, load_steps
-from ctxhealth.sessions.resume_points import choose, finished_results, whole_request
+from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_messages, load_results, load_steps
+from ctxhealth.sessions.resume_points import choose, whole_request
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.text.quoting import counted, printable
 
@@ -63,7 +63,8 @@ def resume(
     format = format and find_format(format).name
     opened = open_for_reading(store)
     rows = opened.session_rows(session_id := str(session_id))
-    if not (steps := load_steps(rows, load_messages(rows))):
+    contents = load_messages(rows)
+    if not (steps := load_steps(rows, contents)):
         raise SessionNotFoundError(f"{opened.location}: no steps in a session {session_id!r}")
     step, with_reply = choose(at, steps, load_findings(rows), load_checkpoints(rows))
     modes = {row["capture"] for row in rows["steps"] if row["step"] == step.number or step.partial}
@@ -73,7 +74,7 @@ def resume(
     messages = whole_request(step, steps)
     format = format or _format_of(messages)
     if with_reply and step.reply:
-        messages += [step.reply, *finished_results(step, rows)]
+        messages += [step.reply, *load_results(rows, contents).get(step.number, ())]
     messages, unanswered, dropped = mend_pairs(messages)
     masked = Capture.REDACTED in modes and any("[secret:" in json.dumps(each.to_dict()) for each in messages)
     body = encode(messages, format)

@@ -11,11 +11,19 @@ from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.intervention import Intervention
+from ctxhealth.model.message import Message
 from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.health import Health
-from ctxhealth.sessions.loading import load_checkpoints, load_findings, load_interventions, load_messages, load_steps
+from ctxhealth.sessions.loading import (
+    load_checkpoints,
+    load_findings,
+    load_interventions,
+    load_messages,
+    load_results,
+    load_steps,
+)
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
 from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
 from ctxhealth.text.quoting import counted, printable, quote
@@ -36,6 +44,12 @@ class Session(Health):
     tags: tuple[str, ...] = ()
     error: str | None = None
     capture: str = "full"
+    # By step, what came back after its reply, whether or not a later request shows it.
+    _returned: Mapping[int, Sequence[Message]] = field(default_factory=dict, repr=False, compare=False)
+    # The last step before `error`.
+    _failed_at: int | None = field(default=None, repr=False, compare=False)
+    # Of a plain transcript, each message's index in the list as given.
+    _positions: Sequence[int | None] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_messages(cls, messages: object, *, tools: object = None, settings: Settings | None = None) -> Session:
@@ -44,7 +58,8 @@ class Session(Health):
         if tools is not None:
             conversation = replace(conversation, tools=read_tools(tools))
         steps, findings = analyse_transcript(conversation, resolve_settings(settings))
-        return cls(steps=steps, findings=findings)
+        ending = {steps[-1].number: conversation.messages[len(steps[-1].request) + 1 :]} if steps else {}
+        return cls(steps=steps, findings=findings, _returned=ending, _positions=conversation.positions)
 
     @classmethod
     def from_calls(
@@ -63,14 +78,17 @@ class Session(Health):
             raise SessionNotFoundError(f"{opened.location}: no session {str(session_id)!r}")
         modes = {row["capture"] for row in rows["steps"]}
         messages = load_messages(rows)
+        failure: Mapping[str, Any] = max(rows["run_errors"], key=lambda row: row["failed_at"], default={})
         return cls(
+            _returned=load_results(rows, messages),
             id=str(session_id),
             steps=load_steps(rows, messages),
             interventions=load_interventions(rows, messages),
             findings=load_findings(rows),
             checkpoints=load_checkpoints(rows),
             tags=tuple(sorted(row["tag"] for row in rows["tags"])),
-            error=max(rows["run_errors"], key=lambda row: row["failed_at"], default={}).get("error"),
+            error=failure.get("error"),
+            _failed_at=failure.get("step"),
             capture=next((mode for mode in ("metadata", "redacted") if mode in modes), "full"),
         )
 
@@ -80,6 +98,10 @@ class Session(Health):
         if self.steps and self.steps[-1].error and not self.breakdown:
             return f"The context shows no fault, but the last call failed: {quote(self.steps[-1].error)}"
         return super().recommendation
+
+    @property
+    def _is_transcript(self) -> bool:
+        return self._positions is not None
 
     def _observed(self) -> bool:
         return bool(self.findings) or any(step.request or not step.partial for step in self.steps)

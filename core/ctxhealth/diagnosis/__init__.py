@@ -1,0 +1,1 @@
+"""Which earlier step caused a failure, and what would have happened without it."""
