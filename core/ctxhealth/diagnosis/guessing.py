@@ -13,14 +13,15 @@ from ctxhealth.sessions.timeline import Moment
 WEIGHTS: Mapping[Kind, float] = {
     "late": -0.4,  # An early mistake spoils what follows, and the later steps only inherit it.
     "opens": -1.3,  # The first words mostly restate the task or lay out a plan.
-    "executes": -1.8,  # What only runs the code of others decides nothing.
-    "coordinates": -0.7,  # What hands out the work takes many turns and does little of it.
+    "executes": -1.7,  # What only runs the code of others decides nothing.
+    "coordinates": -0.6,  # What hands out the work takes many turns and does little of it.
+    "leads": 0.4,  # Whoever did most of the work had most chances to get it wrong.
     "slight": -1.2,  # A few words, or a mere look, leave little room for a mistake.
-    "acts": 0.4,  # The rest of the run builds on what an action returns.
+    "acts": 0.3,  # The rest of the run builds on what an action returns.
     "fails": 0.6,  # Agents tend to work round a failure with something worse.
-    "originates": 1.1,  # A wrong answer is as old as the values that it rests on.
-    "assumes": 0.5,  # What was assumed or simulated was not found out.
-    # A change outlasts the run. Those logs have no tool calls, so this is a judgement: about as telling as a new value.
+    "originates": 0.8,  # A wrong answer is as old as the values that it rests on.
+    "assumes": 0.6,  # What was assumed or simulated was not found out.
+    # A change outlasts the run. Those logs have no tool calls, so this is a judgement: as telling as any fitted signal.
     "changes": 1.0,
 }
 
@@ -28,7 +29,8 @@ WEIGHTS: Mapping[Kind, float] = {
 class Guess(NamedTuple):
     """`probability` is that of being the very step, given that one of them is; a run's add up to 1.
 
-    It was checked on multi-agent chats only. `reasons` are facts about the step, the most telling first.
+    It was checked on multi-agent chats only, where it ran high above 45%. `reasons` are facts about the step, the most
+    telling first.
     """
 
     moment: Moment

@@ -20,7 +20,7 @@ from ctxhealth.text.quoting import quote
 from ctxhealth.text.values import LONGEST, all_text
 
 Kind = Literal[
-    "late", "opens", "executes", "coordinates", "slight", "acts", "fails", "originates", "assumes", "changes"
+    "late", "opens", "executes", "coordinates", "leads", "slight", "acts", "fails", "originates", "assumes", "changes"
 ]
 
 # Distinct content words in about a paragraph. Beyond that, saying more is no more suspect.
@@ -68,6 +68,7 @@ def signals(moments: Sequence[Moment], task: str | None) -> list[tuple[Moment, l
     turns = [_turn(moment, moment.step.reply) for moment in moments if moment.step.reply]
     executors = _executors(turns)
     coordinator = _coordinator([turn.agent for turn in turns if turn.agent not in executors])
+    busiest = _busiest([turn for turn in turns if turn.agent not in executors])
     read = []
     for at, (turn, deeds, origin) in enumerate(
         zip(turns, _deeds(turns, executors), _origins(turns, task), strict=True)
@@ -81,6 +82,8 @@ def signals(moments: Sequence[Moment], task: str | None) -> list[tuple[Moment, l
                 found.append(Signal("assumes", reason=f'it says "{quote(admission[0], _FEW_WORDS)}"'))
         if coordinator is not None and turn.agent == coordinator:
             found.append(Signal("coordinates"))
+        if busiest is not None and turn.agent == busiest:
+            found.append(Signal("leads", reason=f"{quote(busiest, _FEW_WORDS)} wrote more than any other agent"))
         if at == 0 and not turn.reply.tool_calls:
             found.append(Signal("opens"))
         # A call can do a great deal in few words.
@@ -114,6 +117,15 @@ def _coordinator(speakers: Sequence[str | None]) -> str | None:
         return None
     is_role = floor.count(floor[0]) >= _ROUNDS or 2 * speakers.count(floor[0]) > len(speakers)
     return floor[0] if is_role else None
+
+
+def _busiest(turns: Sequence[_Turn]) -> str | None:
+    """The one among several speakers that wrote most."""
+    written: Counter[str | None] = Counter()
+    for turn in turns:
+        written[turn.agent] += len(turn.text)
+    top = written.most_common(2)
+    return top[0][0] if len(top) == 2 and top[0][1] > top[1][1] else None
 
 
 def _deeds(turns: Sequence[_Turn], executors: set[str | None]) -> list[list[Signal]]:
@@ -174,7 +186,7 @@ def _origins(turns: Sequence[_Turn], task: str | None) -> Iterator[list[Signal]]
 
 
 def _numbers(text: str) -> dict[str, str]:
-    """Each number in one spelling, with the first word that holds it. A lone digit recurs by chance, and is left out."""
+    """Each number in one spelling, with the first word that holds it. Lone digits recur by chance: none is kept."""
     found: dict[str, str] = {}
     for word in _WORD.findall(text):
         if word.isalpha() or len(word) > LONGEST:
