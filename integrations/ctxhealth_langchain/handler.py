@@ -16,6 +16,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.runs import harmless
 from ctxhealth.runtime.scope import Tags
+from ctxhealth.sessions.own_work import is_own_work
 from ctxhealth.sessions.stores import StoreChoice
 from ctxhealth_langchain.fields import billed_usage, freeze, request_options, sent_fields, tool_output
 from ctxhealth_langchain.placement import placement
@@ -86,6 +87,8 @@ class ContextHealthHandler(BaseCallbackHandler):
 
     @harmless
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
+        if is_own_work():
+            return
         call_id, inputs, metadata = kwargs.get("tool_call_id"), kwargs.get("inputs"), kwargs.get("metadata") or {}
         # The model knows the tool by its own name, whatever the run is called.
         name = (serialized or {}).get("name") or kwargs.get("name") or "tool"
@@ -128,6 +131,8 @@ class ContextHealthHandler(BaseCallbackHandler):
     on_retriever_end = on_chain_end  # type: ignore[assignment]
 
     def _model_call(self, messages: Sequence[BaseMessage], run_id: UUID, details: Mapping[str, Any]) -> None:
+        if is_own_work():
+            return
         metadata = details.get("metadata") or {}
         node = self._tree.enter(run_id, details, lambda: continued_session(messages) or str(run_id))
         place = placement(metadata, node.trail, details.get("name"))

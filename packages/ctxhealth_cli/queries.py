@@ -48,7 +48,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's steps and findings."""
-    session = Session.load(_whole_id(_open(store), session_id), store=store)
+    session = Session.load(whole_id(_open(store), session_id), store=store)
     if step is not None:
         _show_step(session, step, as_json)
     elif as_json:
@@ -98,7 +98,7 @@ def _records(result: QueryResult) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
-def _whole_id(store: Store, start: str | None) -> str:
+def whole_id(store: Store, start: str | None) -> str:
     query = f"SELECT session_id FROM sessions WHERE starts_with(session_id, ?) {_NEWEST_FIRST}"
     ids: list[str] = [session_id for (session_id,) in store.query(query, [start or ""]).fetchall()]
     if not ids:

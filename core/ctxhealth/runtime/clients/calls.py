@@ -15,6 +15,7 @@ from ctxhealth.runtime.clients.taps import tap
 from ctxhealth.runtime.monitor import Monitor
 from ctxhealth.runtime.runs import harmless
 from ctxhealth.runtime.snapshots import copy_of
+from ctxhealth.sessions.own_work import is_own_work
 
 if TYPE_CHECKING:
     from ctxhealth.repair.policy import Guard
@@ -37,7 +38,7 @@ class Watcher:
     def call(self, request: Any) -> Call | None:
         """`request` is the SDK's `FinalRequestOptions`. Gives None for one that is not ours to record."""
         route = self.sdk.routes.get(str(request.url).partition("?")[0])
-        if route is None or request.method.lower() != "post":
+        if route is None or request.method.lower() != "post" or is_own_work():
             return None
         model, guard = fields_of(request.json_data).get("model"), self._guard or offers.process_guard
         if claims.is_announced():
