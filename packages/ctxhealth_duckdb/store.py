@@ -29,7 +29,7 @@ MAX_DOUBLINGS = 4
 NUMBERING_SECONDS = 4.0
 _SESSION_TABLES = (
     *("steps", "calls", "results", "findings", "clearings", "interventions", "recoveries"),
-    *("run_errors", "labels", "tags"),
+    *("run_errors", "labels", "tags", "parents"),
 )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxhealth.formats.conversation import read
 from ctxhealth.formats.tools import read_tools
-from ctxhealth.model.errors import SessionNotFoundError
+from ctxhealth.model.errors import InputError, SessionNotFoundError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.intervention import Intervention
 from ctxhealth.model.message import Message
@@ -24,7 +24,7 @@ from ctxhealth.sessions.loading import (
     load_results,
     load_steps,
 )
-from ctxhealth.sessions.stores import StoreChoice, open_for_reading
+from ctxhealth.sessions.stores import StoreChoice, locate, open_for_reading
 from ctxhealth.sessions.transcripts import analyse_calls, analyse_transcript
 from ctxhealth.text.quoting import counted, printable, quote
 
@@ -34,6 +34,7 @@ class Session(Health):
     """Steps that belong together, and what was found in them. Get one from `load`, `from_messages` or `from_calls`.
 
     `error` is what the last failed run raised. `capture` is the most restrictive mode in which a step was stored.
+    A replay has the `parent_id` of the session that it replays, and the `parent_step` from which it does.
     """
 
     id: str | None = None
@@ -44,6 +45,10 @@ class Session(Health):
     tags: tuple[str, ...] = ()
     error: str | None = None
     capture: str = "full"
+    parent_id: str | None = None
+    parent_step: int | None = None
+    # The store that it was loaded from.
+    _store: str | None = field(default=None, repr=False, compare=False)
     # By step, what came back after its reply, whether or not a later request shows it.
     _returned: Mapping[int, Sequence[Message]] = field(default_factory=dict, repr=False, compare=False)
     # The last step before `error`.
@@ -79,7 +84,11 @@ class Session(Health):
         modes = {row["capture"] for row in rows["steps"]}
         messages = load_messages(rows)
         failure: Mapping[str, Any] = max(rows["run_errors"], key=lambda row: row["failed_at"], default={})
+        parent: Mapping[str, Any] = next(iter(rows["parents"]), {})
         return cls(
+            _store=locate(store),
+            parent_id=parent.get("parent_id"),
+            parent_step=parent.get("step"),
             _returned=load_results(rows, messages),
             id=str(session_id),
             steps=load_steps(rows, messages),
@@ -110,6 +119,7 @@ class Session(Health):
         facts = {"session_id": self.id, "tags": list(self.tags), "error": self.error, "capture": self.capture}
         return (
             facts
+            | {"parent_id": self.parent_id, "parent_step": self.parent_step}
             | {"checkpoints": dict(self.checkpoints)}
             | self._health_dict()
             | {"interventions": [act.to_dict() for act in self.interventions]}
@@ -121,3 +131,13 @@ class Session(Health):
         steps = counted(len(self.steps), "step") + f" ({failed} failed)" * bool(failed)
         health = self._health_text(printable(f"Session {self.id or ''}".strip()) + f", {steps}")
         return "\n".join([health, *(printable(f"Guard: {act}") for act in self.interventions)])
+
+
+def session_of(given: object, store: StoreChoice) -> Session:
+    """A session, given as itself or by its id."""
+    if isinstance(given, Session):
+        return given
+    if not isinstance(given, str):
+        advice = "; for messages, use Session.from_messages" * isinstance(given, list | dict)
+        raise InputError(f"expected a Session or its id, got {type(given).__name__}{advice}", "session")
+    return Session.load(given, store=store)

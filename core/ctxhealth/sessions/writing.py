@@ -174,6 +174,9 @@ class SessionWriter:
     def checkpoint(self, label: str, step: int) -> None:
         self._add("labels", label=label, step=step, named_at=_timestamp(datetime.now(UTC)))
 
+    def parent(self, parent_id: str | None, step: int) -> None:
+        self._add("parents", parent_id=parent_id, step=step)
+
     def tags(self, tags: Iterable[str]) -> None:
         for tag in set(tags) - self._tags:
             self._tags.add(tag)

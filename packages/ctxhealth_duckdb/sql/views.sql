@@ -154,7 +154,8 @@ SELECT
     coalesce(warnings, 0) AS warnings,
     coalesce(criticals, 0) AS criticals,
     error,
-    coalesce(tags, []) AS tags
+    coalesce(tags, []) AS tags,
+    parent_id, parent_step
 FROM totals
 FULL JOIN (
     SELECT session_id, count(*) AS tool_calls
@@ -162,6 +163,7 @@ FULL JOIN (
     GROUP BY ALL
 ) USING (session_id)
 FULL JOIN health USING (session_id)
+LEFT JOIN (SELECT session_id, parent_id, step AS parent_step FROM internal.parents) USING (session_id)
 LEFT JOIN (SELECT session_id, arg_max(error, failed_at) AS error FROM internal.run_errors GROUP BY ALL)
     USING (session_id)
 LEFT JOIN (SELECT session_id, list(tag ORDER BY tag) AS tags FROM internal.tags GROUP BY ALL) USING (session_id);

@@ -110,3 +110,6 @@ CREATE TABLE internal.run_errors (id VARCHAR, session_id VARCHAR, step BIGINT, e
 CREATE TABLE internal.labels (id VARCHAR, session_id VARCHAR, step BIGINT, label VARCHAR, named_at TIMESTAMPTZ);
 
 CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);
+
+-- A replay's origin. `parent_id` is null if that was a transcript, which is in no store.
+CREATE TABLE internal.parents (id VARCHAR, session_id VARCHAR, parent_id VARCHAR, step BIGINT);
