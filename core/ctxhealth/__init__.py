@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 from ctxhealth.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from ctxhealth.diagnosis.attribution import attribute
+    from ctxhealth.diagnosis.causes import Cause, Confidence
+    from ctxhealth.diagnosis.replaying import Edit, Replay, replay
     from ctxhealth.model.detector import Change, Detector, Exchange
     from ctxhealth.model.errors import (
         BudgetError,
@@ -44,12 +47,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Adapter",
     "BudgetError",
+    "Cause",
     "Change",
     "Cleared",
     "Compressed",
+    "Confidence",
     "ContextHealthError",
     "ContextScanner",
     "Detector",
+    "Edit",
     "Exchange",
     "Finding",
     "Format",
@@ -63,6 +69,7 @@ __all__ = [
     "ModelSpec",
     "Monitor",
     "Opaque",
+    "Replay",
     "RunHalted",
     "ScanResult",
     "Session",
@@ -78,6 +85,7 @@ __all__ = [
     "ToolResult",
     "Usage",
     "acompress",
+    "attribute",
     "checkpoint",
     "compress",
     "context_diff",
@@ -85,6 +93,7 @@ __all__ = [
     "get_session_id",
     "healing_stats",
     "hookimpl",
+    "replay",
     "report",
     "resume",
     "scan",
@@ -98,6 +107,9 @@ __all__ = [
 __getattr__, __dir__ = lazy_exports(
     globals(),
     {
+        "ctxhealth.diagnosis.attribution": ["attribute"],
+        "ctxhealth.diagnosis.causes": ["Cause", "Confidence"],
+        "ctxhealth.diagnosis.replaying": ["Edit", "Replay", "replay"],
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
         "ctxhealth.model.errors": [
             "BudgetError",

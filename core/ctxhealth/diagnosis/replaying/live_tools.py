@@ -1,0 +1,47 @@
+"""The user's own functions, for calls that the recording cannot answer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ctxhealth.formats.plain import plain
+from ctxhealth.model.errors import InputError, describe
+from ctxhealth.model.parts import Text, ToolCall, ToolResult
+from ctxhealth.sessions.own_work import call_for_ourselves
+
+
+def tools_by_name(given: object) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"expected a list of functions or a mapping of them, got {type(given).__name__}", "tools")
+    named = given.items() if isinstance(given, Mapping) else [(_name(each), each) for each in given]
+    for name, tool in named:
+        if not (callable(tool) or hasattr(tool, "invoke")):
+            raise InputError(f"expected a function that can be run, got {type(tool).__name__}", "tools")
+        if not isinstance(name, str) or name == "<lambda>":
+            raise InputError("a function has no name; give a mapping from names to functions", "tools")
+    return dict(named)
+
+
+def run_tool(tool: Any, call: ToolCall) -> ToolResult:
+    """What a tool raises goes back to the model as a failed result."""
+    arguments = call.parsed_arguments() if call.arguments.strip() else {}
+
+    def run() -> object:
+        if hasattr(tool, "invoke"):
+            return tool.ainvoke(arguments) if getattr(tool, "coroutine", None) else tool.invoke(arguments)
+        return tool(**arguments) if isinstance(arguments, dict) else tool(arguments)
+
+    try:
+        value = call_for_ourselves(run)
+        text = value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False, default=str)
+    except Exception as error:
+        return ToolResult(call.id, (Text(f"Error: {describe(error)}"),), True)
+    return ToolResult(call.id, (Text(text),))
+
+
+def _name(tool: object) -> object:
+    return getattr(tool, "name", None) or getattr(tool, "__name__", None)
