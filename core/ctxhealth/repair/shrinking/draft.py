@@ -24,7 +24,7 @@ _WHAT = {
     "person": "a user message, apart from its rules,",
 }
 _HOW = {
-    "compacted": "was written as compact JSON",
+    "compacted": "was written more compactly",
     "duplicate": "was replaced by a pointer to a later copy",
     "superseded": "was cut, as the same read was made again and gave something else",
     "shortened": "was shortened",

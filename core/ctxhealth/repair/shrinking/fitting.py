@@ -17,7 +17,7 @@ from ctxhealth.repair.shrinking.slots import Slot
 from ctxhealth.repair.shrinking.worth import FOCUS_TURNS, Appraisal, terms_of
 
 # The latest characters are cut line by line. Older ones go in blocks, which keeps a long history quick to shrink.
-FINE_CHARACTERS = 90_000
+FINE_CHARACTERS = 120_000
 BLOCK = 2_000
 # Fewer need it in a very long history, whose latest texts outweigh the rest so far that they tend to stay whole.
 VERY_LONG, FINE_IF_VERY_LONG = 300, 30_000
@@ -72,6 +72,7 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
     exchanges: list[Piece] = []
     offered: list[list[Piece]] = []
     known: set[bytes] = set()
+    quoted: set[bytes] = set()
     read, fine = 0, FINE_IF_VERY_LONG if len(groups) > VERY_LONG else FINE_CHARACTERS
     for age, group in enumerate(reversed(groups)):
         exchange = Piece("", cost=sum(draft.sizes[index] for index in group), gap_cost=marker_cost)
@@ -89,7 +90,7 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
             if outline is None:
                 pieces = [Piece(slot.text, kept=True, cost=tokens)]
                 if is_frozen:
-                    known |= terms_of(slot.text)
+                    quoted |= terms_of(slot)
                     exchange.cost += tokens
                     continue
             else:
@@ -124,7 +125,7 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
         for exchange, group in zip(exchanges, groups, strict=True)
         if not exchange.kept and not is_gap(messages[group[0]])
     ]
-    return Chooser(list(chain.from_iterable(reversed(offered))), appraisal.finish(), known), droppable
+    return Chooser(list(chain.from_iterable(reversed(offered))), appraisal.finish(quoted), known | quoted), droppable
 
 
 def _must_stay(messages: Sequence[Message], group: Sequence[int], fixed: Container[int]) -> bool:

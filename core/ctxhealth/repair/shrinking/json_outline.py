@@ -20,8 +20,6 @@ SMALL = 60
 SHORTEST_PIECE = 16
 # A longer value does not name its record, and a record needs few names.
 LONGEST_NAME, MOST_NAMES = 80, 4
-# Each level writes its members once more, so this bounds the time.
-MAX_LEVELS = 10
 
 _NAMING = re.compile(r"\W?(?:id|key|name|title|path|status|error)", re.IGNORECASE)
 _ID = re.compile(r".*(?:[_ -]id|[a-z]I[dD])")
@@ -101,7 +99,7 @@ class _Builder:
                 piece = head
                 head.text += text + comma
                 head.hollow &= bool(names) and names[place] in HEADINGS
-            elif level < MAX_LEVELS and self._divides(value, len(text)):
+            elif self._divides(value, len(text)):
                 group, piece = None, Piece(label, head, kept=fixed)
                 members.append(_Member(piece, label, self.divide(value, piece, level + 1, columns)))
                 continue
@@ -136,12 +134,14 @@ def _is_name(value: Data) -> bool:
 
 
 def _items(members: Sequence[_Member], *, in_columns: bool) -> list[str]:
-    """In a row every cut cell leaves a marker, so that the others stay under their columns."""
+    """In a row every cut cell before a kept one leaves a marker, so that the kept ones stay under their columns."""
     shown: list[str] = []
     for member in members:
         text = member.shown() if member.piece.kept else _CUT_ITEM
         if in_columns or text != _CUT_ITEM or shown[-1:] != [_CUT_ITEM]:
             shown.append(text)
+    while shown[-2:] == [_CUT_ITEM, _CUT_ITEM]:
+        shown.pop()
     return shown
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Container, Sequence
+from itertools import pairwise
 
 from ctxhealth.repair.shrinking.json_text import parse, write
 from ctxhealth.repair.shrinking.markers import GAP, pointed_at, pointer_to, unmarked
@@ -11,15 +13,28 @@ from ctxhealth.repair.shrinking.tables import tabulated
 
 # A shorter result is easier to read where it stands than through a pointer.
 SHORTEST_DUPLICATE = 120
+# Fewer numbers in a row may be data, whose padding is its own.
+FEWEST_NUMBERED = 5
+
+_PADDED_NUMBER = re.compile(r"^ {1,8}(\d{1,8})(?=[\t\u2192])", re.MULTILINE)
 
 
 def compact(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str], int]) -> None:
-    """Writes JSON results without white space, and their uniform records as tables, where that saves tokens."""
+    """Takes white space out of JSON and line numbers, and makes tables of uniform records, where that saves tokens."""
     for slot in slots:
         is_free = slot.source in ("result", "output") and slot.index not in fixed
         if is_free and (data := parse(slot.text)) is not None:
             text = write(table := tabulated(data))
             slot.text, slot.data = (text, table) if count(text) < count(slot.text) else (slot.text, data)
+        elif is_free and (text := _unpadded(slot.text)) != slot.text and count(text) < count(slot.text):
+            slot.text = text
+
+
+def _unpadded(text: str) -> str:
+    """A file viewer's output without the spaces that align its line numbers. The lines themselves stay as they are."""
+    numbers = [int(number) for number in _PADDED_NUMBER.findall(text)] if "\t" in text or "\u2192" in text else []
+    steps = sum(after == before + 1 for before, after in pairwise(numbers))
+    return _PADDED_NUMBER.sub(r"\1", text) if steps >= max(FEWEST_NUMBERED, len(numbers) // 2) else text
 
 
 def point_at_duplicates(slots: Sequence[Slot], fixed: Container[int], count: Callable[[str], int]) -> None:

@@ -15,9 +15,13 @@ LONGEST_LINE = 240
 SHORTEST_LINE = 10
 # Deeper nesting says little more about where a line belongs.
 MAX_NESTING = 4
+# Fewer lines may all have commas by chance.
+FEWEST_ROWS = 5
 
 # Text that was printed as a string literal has its line ends escaped.
 _ESCAPED_LINE = re.compile(r"(?<=\\n)")
+# Where a record starts in data that was printed on one line, or inside a string.
+_RECORD = re.compile(r"(?=\{)(?:(?<=\[)|(?<=\},)|(?<=\}, ))")
 _CLAUSE = re.compile(
     rf".{{30,{LONGEST_LINE}}}?(?:[.!?]\s+|[\u3002\uff01\uff1f]|\}}, ?|\Z)|.{{1,{LONGEST_LINE}}}(?:\Z|, |,(?=\"))"
     rf"|.{{1,{LONGEST_LINE}}}\s|.{{1,{2 * LONGEST_LINE}}}?(?:\s|\Z)|.{{1,{LONGEST_LINE}}}",
@@ -25,7 +29,10 @@ _CLAUSE = re.compile(
 )
 # A viewer's line number, or the file and line that a search puts first.
 MARGIN = re.compile(r" *\d+(?:\t|[:|\u2192-])|[\w./-]+\.\w+[:-]\d+[:-]")
-_ERROR_SIGNS = ("rror: ", 'rror"', "Exception: ", "fatal:", "panic:", "ERROR", "FAIL", "FATAL", "failed", "denied")
+_ERROR_SIGNS = (
+    *("rror: ", 'rror"', "rror[", "Exception: ", "fatal:", "panic:", "ERR", "FAIL", "FATAL", "ailed"),
+    *("denied", "refused", "timed out", "not found", "No such "),
+)
 # Where a block may end, best first.
 _BLOCK_ENDS = ("\n\n", "\n", "\\n", ". ", " ")
 
@@ -37,6 +44,8 @@ def reports_error(text: str) -> bool:
 def text_outline(text: str, grain: int, parent: Piece | None = None, rules: Sequence[tuple[int, int]] = ()) -> Outline:
     """`grain` is the characters in a piece, or 0 for a line. The pieces that touch a span in `rules` are kept."""
     pieces = [Piece(block, parent) for block in _blocks(text, grain)] if grain else _nested(text, parent)
+    if not grain:
+        _head_tables(pieces)
     link(pieces)
     _keep(pieces, rules)
     return Outline(pieces, lambda: _render(pieces))
@@ -84,14 +93,42 @@ def _nested(text: str, root: Piece | None) -> list[Piece]:
         indent = len(opening or body) - len((opening or body).lstrip())
         while above and above[-1][0] >= indent:
             above.pop()
-        first, *others = _CLAUSE.findall(line) if len(line) > LONGEST_LINE else (line,)
-        piece = Piece(opening + first, above[-1][1] if above else root)
+        piece = Piece(opening + line, above[-1][1] if above else root)
         pieces.append(piece)
-        pieces += [Piece(clause, piece) for clause in others]
+        if len(line) > LONGEST_LINE:
+            first, *others = _clauses(line)
+            piece.text = opening + first
+            pieces += _in_records(piece, others)
         if len(above) < MAX_NESTING:
             above.append((indent, piece))
         opening = ""
     return [*pieces, Piece(opening, root)] if opening else pieces
+
+
+def _clauses(line: str) -> Iterator[str]:
+    for record in filter(None, _RECORD.split(line)):
+        yield from _CLAUSE.findall(record) if len(record) > LONGEST_LINE else (record,)
+
+
+def _in_records(first: Piece, clauses: Sequence[str]) -> Iterator[Piece]:
+    """Each clause's parent is the start of its record, so that a value never seems to belong to an earlier one."""
+    opened = [first]
+    for clause in clauses:
+        yield (piece := Piece(clause, opened[min(len(opened), MAX_NESTING) - 1]))
+        change = clause.count("{") - clause.count("}")
+        opened += [piece] * change
+        del opened[max(len(opened) + min(change, 0), 1) :]
+
+
+def _head_tables(pieces: Sequence[Piece]) -> None:
+    """The rows of a Markdown table, or of a text that is all comma-separated, need the line that names the columns."""
+    commas = pieces[0].text.count(",") if len(pieces) > FEWEST_ROWS else 0
+    is_csv = commas > 0 and all(piece.text.count(",") >= commas for piece in pieces)
+    for is_table, lines in groupby(pieces, lambda piece: is_csv or piece.text.startswith("|")):
+        heading, *rows = lines
+        for row in rows if is_table else ():
+            if row.parent is heading.parent:
+                row.parent = heading
 
 
 def _keep(pieces: Sequence[Piece], spans: Sequence[tuple[int, int]]) -> None:
@@ -112,5 +149,7 @@ def _render(pieces: Sequence[Piece]) -> str:
         elif piece.after is None:
             shown.append(GAP)
         elif piece.after.kept:
-            shown.append(GAP + ("\n" if piece.text.endswith("\n") else " "))
+            # After a space, the marker and its line end are one token instead of two.
+            lead = " " if shown and shown[-1].endswith("\n") else ""
+            shown.append(lead + GAP + ("\n" if piece.text.endswith("\n") else " "))
     return merged("".join(shown))

@@ -20,10 +20,10 @@ from ctxhealth.repair.shrinking.text_outline import MARGIN, reports_error
 
 # What a token is worth. Code has to be quoted exactly to be edited, while prose and logs are only read, and an agent
 # returns most to the code that it wrote or singled out.
-PROSE: Mapping[Source, float] = {"person": 30, "arguments": 1.5, "speech": 2.5, "result": 1, "output": 1, "media": 1}
-CODE: Mapping[Source, float] = {"person": 8, "arguments": 7, "speech": 7, "result": 4, "output": 4, "media": 0}
+PROSE: Mapping[Source, float] = {"person": 30, "arguments": 3, "speech": 2, "result": 0.7, "output": 0.7, "media": 1}
+CODE: Mapping[Source, float] = {"person": 8, "arguments": 20, "speech": 12, "result": 4, "output": 4, "media": 0}
 # It falls with this power of the age in exchanges.
-TEXT_DECAY = 0.6
+TEXT_DECAY = 0.9
 # What a value is worth: more if somebody has picked it out than if a tool merely showed it.
 VALUE_SAID, VALUE_SHOWN = 600.0, 400.0
 # That falls with this power of its age, and of the number of values around it. A name in running text soon fades,
@@ -32,11 +32,19 @@ FADING_IN_TEXT, FADING_IN_DATA = 0.5, 0.08
 # Beyond this many exchanges, values are not looked for one by one, and a token of data is worth about its share of one.
 HORIZON = 100
 OLD_DATA = 30.0
-# Ids are passed on to other calls, while measurements and times are mostly read once.
-IDENTIFIER, MEASUREMENT = 3.0, 0.5
+# Ids are passed on to other calls and prices are added up, while measurements and times are mostly read once.
+IDENTIFIER, PRICE, MEASUREMENT = 2.0, 1.5, 0.5
 # The share of its worth that a text has where another copy is kept, and where a later read has replaced it.
 REPEATED = 0.05
 OUTDATED = 0.1
+# A line that comes up in several texts is one that the work keeps returning to: it counts more by their number, up
+# to a limit. The lines within reach of it gain a share, since a passage is quoted as a whole.
+MOST_ECHOES = 4
+NEAR_ECHO, REACH = 0.15, 3
+# A shorter line recurs by chance.
+SHORTEST_ECHO = 16
+# Naming a function speaks for its body: a line gains this power of its parent's lead in relevance.
+INHERITED = 0.3
 # What a line that reports an error adds, and the first and last lines, which say what a text is and how it ended.
 ERROR = 600.0
 EDGE = 12.0
@@ -59,13 +67,16 @@ def _spacing_all_but(kept: bytes) -> bytes:
 
 
 # Splitting bytes is several times faster than a pattern, and every word of the history comes through here.
-_WORDS = _spacing_all_but(b"_" + bytes(range(128, 256))).lower()
+_WORDS = _spacing_all_but(b"_").lower()
+# Scripts that put no space between words are matched by pairs of characters.
+_UNSPACED = re.compile("(?=([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}))")
+_NOT_WORD = re.compile(r"\W+")
 _VALUES = _spacing_all_but(b"_#./-")
 _VALUE = re.compile(rb"(?=.{%d})(?!.{%d})[^\d_/]*[\d_/]" % (SHORTEST_WORD, LONGEST_VALUE))
 # A field's name looks like a value, but comes with any record that is kept.
 _FIELD_NAMES = re.compile(rb'"(?:\$columns":\[[^\]]{0,2000}|[A-Za-z_ .$]{1,60}":)')
 _CAPITALS = re.compile(rb'"([A-Z]{6,12})"')
-_SHAPE = re.compile(rb"(\d+\.\d+|\d{4}-\d\d-\d\dT.*|0x.*)|#?(?=.*\d)[\w-]{6,}")
+_SHAPE = re.compile(rb"(\d+\.\d\d)|(\d+\.\d+|\d{4}-\d\d-\d\dT.*|0x.*)|#?(?=.*\d)[\w-]{6,}")
 _CODE = re.compile(r"\w\(| = |\A(?:  |\t|(?:import|from|return|class|def|#) )|[;{]$")
 _CODE_SHOWS_IN = 80
 
@@ -86,11 +97,13 @@ class Appraisal:
         self._values: defaultdict[bytes, float] = defaultdict(float)
         self._focus: dict[bytes, float] = {}
         for text, age in focus:
-            for word in set(_encoded(text).translate(_WORDS).split()):
+            for word in set(_words(text)):
                 if len(word) >= SHORTEST_WORD:
                     self._focus[word] = max(self._focus.get(word, 0), (1 + age) ** -FOCUS_DECAY)
         self._focus_words = frozenset(self._focus)
         self._texts: list[_Text] = []
+        self._echoes: Counter[bytes] = Counter()
+        self._passages: list[Sequence[Piece]] = []
 
     def add(self, slot: Slot, pieces: Sequence[Piece], age: int) -> None:
         freshness = OUTDATED if slot.outdated else 1.0
@@ -118,6 +131,9 @@ class Appraisal:
                 errors.add(line)
         for line, worth in lines.items():
             self._lines[line] += worth
+        if not is_data:
+            self._echoes.update(line for line in lines if len(line) > SHORTEST_ECHO)
+            self._passages.append(pieces)
         for line in errors:
             self._lines[line] += ERROR * recency / math.sqrt(len(errors))
         pieces[0].worth += EDGE * recency
@@ -133,12 +149,12 @@ class Appraisal:
             piece.worth = per_token * piece.cost + ERROR * recency * reports_error(piece.text)
 
     def _note_focus(self, pieces: Sequence[Piece], freshness: float, is_data: bool) -> None:
-        shared = [self._focus_words.intersection(_encoded(piece.text).translate(_WORDS).split()) for piece in pieces]
+        shared = [self._focus_words.intersection(_words(piece.text)) for piece in pieces]
         if any(shared):
             self._texts.append(_Text(pieces, shared, freshness, is_data))
 
-    def finish(self) -> dict[bytes, float]:
-        """Settles each piece's relevance, which depends on how rare its words are, and gives each term's worth."""
+    def finish(self, known: Iterable[bytes]) -> dict[bytes, float]:
+        """Settles each piece's relevance and gives each term's worth. `known` are the terms that stay anyway."""
         spread = Counter(chain.from_iterable(words for text in self._texts for words in text.focus_words))
         rarity = {word: self._focus[word] / count for word, count in spread.items()}
         names = frozenset(word for word in rarity if _VALUE.match(word) and not _is_small_number(word))
@@ -150,16 +166,31 @@ class Appraisal:
                 named = max([rarity[word] for word in words & names], default=0) ** 2 if match else 0
                 piece.worth += freshness * (FOCUS * match + NAMED * named)
                 piece.relevance = around * (1 + match * (FOCUS_ON_RECORD if is_data else FOCUS_ON_LINE))
+                if not is_data and piece.parent is not None:
+                    piece.relevance *= max(piece.parent.relevance / piece.relevance, 1) ** INHERITED
+        self._weigh_echoes(known)
         for value in self._values:
             if shape := _SHAPE.fullmatch(value):
-                self._values[value] *= MEASUREMENT if shape[1] else IDENTIFIER
+                self._values[value] *= PRICE if shape[1] else MEASUREMENT if shape[2] else IDENTIFIER
         return {**self._lines, **self._values}
 
+    def _weigh_echoes(self, known: Iterable[bytes]) -> None:
+        self._echoes.update(self._echoes.keys() & known)
+        echoed = {line for line, count in self._echoes.items() if count > 1}
+        for line in echoed:
+            self._lines[line] *= min(self._echoes[line], MOST_ECHOES)
+        for pieces in self._passages:
+            marks = [not echoed.isdisjoint(piece.terms) for piece in pieces]
+            for place, piece in enumerate(pieces) if any(marks) else ():
+                near = sum(marks[max(place - REACH, 0) : place + REACH + 1]) - marks[place]
+                piece.relevance *= 1 + NEAR_ECHO * near
 
-def terms_of(text: str) -> set[bytes]:
+
+def terms_of(slot: Slot) -> set[bytes]:
     """The terms of a text that stays whole, which no other piece needs to be kept for."""
-    encoded = _encoded(text)
-    return _values(encoded) | {b" " + line.strip() for line in encoded.splitlines()}
+    text = slot.text.replace("\\n", "\n").replace('\\"', '"') if slot.source == "arguments" else slot.text
+    lines = (line[margin.end() :] if (margin := MARGIN.match(line)) else line for line in text.splitlines())
+    return _values(_encoded(slot.text)) | {b" " + _encoded(line.strip()) for line in lines}
 
 
 def _is_small_number(word: bytes) -> bool:
@@ -168,6 +199,12 @@ def _is_small_number(word: bytes) -> bool:
 
 def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "replace")
+
+
+def _words(text: str) -> list[bytes]:
+    if text.isascii():
+        return text.encode().translate(_WORDS).split()
+    return _encoded(" ".join([_NOT_WORD.sub(" ", text.casefold()), *_UNSPACED.findall(text)])).split()
 
 
 def _values(encoded: bytes) -> set[bytes]:
