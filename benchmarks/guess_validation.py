@@ -12,10 +12,8 @@ answer's words, of its numbers, of repeated numbers, of either); an admitted ass
 """
 
 import random
-import sys
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +22,8 @@ from ctxhealth import Session
 from ctxhealth.diagnosis.guessing import WEIGHTS, guesses
 from ctxhealth.diagnosis.signals import signals
 from ctxhealth.sessions.timeline import timeline
-
-# The scorer is run as a folder, so its modules import each other by their bare names.
-sys.path.insert(0, str(Path(__file__).with_name("scoring")))
-from corpus import DEFAULT_CORPUS, Corpus, Record
-from systems import Baseline
+from scoring.corpus import DEFAULT_CORPUS, Corpus, Record
+from scoring.systems import Baseline
 
 FOLDS = 5
 REPEATS = 10

@@ -31,7 +31,8 @@ class Corpus:
 
     @functools.cached_property
     def phrases(self) -> Record:
-        return json.loads((self.folder / "phrases.json").read_text(encoding="utf-8"))
+        """The sentences to plant. They are model-written, and so are their labels."""
+        return json.loads(Path(__file__).with_name("phrases.json").read_text(encoding="utf-8"))
 
 
 def percent(outcomes: Iterable[float]) -> float:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from corpus import Corpus, Message, calls_of, count, count_text, is_valid, percent, text_of, values_in
-from plant import FAULTS, LOOK_ALIKES, Planted, Planter
-from systems import Product, System
+from scoring.corpus import Corpus, Message, calls_of, count, count_text, is_valid, percent, text_of, values_in
+from scoring.plant import FAULTS, LOOK_ALIKES, Planted, Planter
+from scoring.systems import Product, System
 
 DOMAINS = {"support": ("airline", "retail"), "mcp": ("mcp",), "code": ("swe",)}
 

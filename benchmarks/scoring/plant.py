@@ -9,7 +9,7 @@ import string
 from dataclasses import dataclass
 from typing import Any
 
-from corpus import Call, Message, Record, calls_of, leaves, text_of
+from scoring.corpus import Call, Message, Record, calls_of, leaves, text_of
 
 ID = re.compile(r"(?=.*\d)[\w#]{6,}")
 

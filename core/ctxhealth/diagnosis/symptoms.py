@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,12 +11,15 @@ from ctxhealth.detectors.moves import outcomes_of
 from ctxhealth.model.detector import Outcome
 from ctxhealth.sessions.session import Session
 from ctxhealth.sessions.timeline import Moment
-from ctxhealth.text.actions import only_reads
+from ctxhealth.text.actions import leaves, only_reads
 from ctxhealth.text.failures import failure_of
 from ctxhealth.text.quoting import quote
+from ctxhealth.text.values import all_text, argument_value
 
 # A failed call that is followed by this many that went well has been left behind.
 MOVED_ON = 3
+_BRIEF = 300
+_NEGATION = re.compile(r"\b(?:no|not|none|nothing|never|cannot|false|(?:un|in)(?:known|valid|able))\b|n't\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +61,23 @@ def unresolved_failures(moments: Sequence[Moment]) -> Iterator[Symptom]:
     succeeded: list[Outcome] = []
     for moment in reversed(moments):
         outcomes = outcomes_of(moment.exchange) if moment.exchange else ()
-        errors = [failure_of(each.result) for each in outcomes]
+        errors = [failure_of(each.result) or _refusal(each, moment) for each in outcomes]
         for outcome, error in zip(outcomes, errors, strict=True):
             if error and not any(_makes_good(later, outcome) for later in succeeded):
                 yield Symptom("tool_failure", moment.step.number, error, outcome)
         succeeded += [each for each, error in zip(outcomes, errors, strict=True) if not error]
         if len(succeeded) >= MOVED_ON:
             return
+
+
+def _refusal(outcome: Outcome, moment: Moment) -> str | None:
+    """Any short "no" is a failure when it answers a call with an id that nothing supplied."""
+    call, result, _ = outcome
+    if len(result.text) > _BRIEF or not _NEGATION.search(result.text) or moment.step.partial:
+        return None
+    ids = [each.text for key, given in leaves(call.parsed_arguments()) if (each := argument_value(key, given))]
+    context = "\n".join(map(all_text, moment.step.request)) if ids else ""
+    return result.text if any(each not in context and "/" not in each for each in ids) else None
 
 
 def _makes_good(later: Outcome, failed: Outcome) -> bool:

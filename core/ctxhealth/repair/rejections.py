@@ -40,7 +40,11 @@ def rejection_in(error: BaseException) -> Rejection | None:
     complaint = " ".join(f"{describe(each)} {getattr(each, 'body', None) or ''}" for each in chain).lower()
     if says_overflow(complaint):
         return Rejection("overflow", complaint, _fit(complaint))
-    return Rejection("invalid_history", complaint) if status and _HISTORY.search(complaint) else None
+    return Rejection("invalid_history", complaint) if status and blames_history(complaint) else None
+
+
+def blames_history(complaint: str) -> bool:
+    return bool(_HISTORY.search(complaint))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -88,5 +88,10 @@ def _operation(call: ToolCall) -> str | None:
     return next((value for key in _OPERATION_KEYS if isinstance(value := arguments.get(key), str)), None)
 
 
+def words_of(name: str) -> list[str]:
+    """Those of an identifier, in order and in lower case."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
 def _words(name: str) -> set[str]:
-    return {word.lower() for word in _WORD.findall(name)}
+    return set(words_of(name))

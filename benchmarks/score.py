@@ -6,9 +6,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from corpus import DEFAULT_CORPUS, Corpus
-from measures import MEASURES
-from systems import Baseline, Product
+from scoring.corpus import DEFAULT_CORPUS, Corpus
+from scoring.measures import MEASURES
+from scoring.systems import Baseline, Product
 
 
 def main() -> int:
