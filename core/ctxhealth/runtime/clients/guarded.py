@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import copy
 import inspect
-import json
 import sys
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
+from ctxhealth.formats.answers.answer import Answer
 from ctxhealth.formats.plain import fields_of
 from ctxhealth.model.errors import RunHalted
 from ctxhealth.plugins.faults import note_fault
@@ -21,7 +21,7 @@ from ctxhealth.repair.policy import Guard, closing_words
 from ctxhealth.runtime import claims
 from ctxhealth.runtime.aside import aside
 from ctxhealth.runtime.clients.calls import Call, Watcher
-from ctxhealth.runtime.clients.sdk import Closing, Json, Route
+from ctxhealth.runtime.clients.sdk import Json, Route
 from ctxhealth.runtime.clients.sites import Site
 from ctxhealth.runtime.guarding import Turn, review
 from ctxhealth.runtime.offers import Offer
@@ -159,20 +159,13 @@ def _prepared(client: Any, options: Any) -> Any:
     return getattr(client, "_copy_and_prepare", copy.copy)(options)
 
 
-def _http_response(client: Any, options: Any, closing: Closing, *, streamed: bool) -> Any:
+def _http_response(client: Any, options: Any, closing: Answer, *, streamed: bool) -> Any:
     # The SDK reads from the request's headers whether its caller wants the raw response.
     headers = {name: value for name, value in dict(options.headers or {}).items() if isinstance(value, str)}
     request = client._client.build_request("POST", client._prepare_url(options.url), headers=headers)
     # The SDKs differ in their HTTP library.
     http = sys.modules[type(request).__module__.partition(".")[0]]
-    kind = "text/event-stream" if streamed else "application/json"
-    text = _event_stream(closing.events) if streamed else json.dumps(closing.response)
-    response = http.Response(200, headers={"content-type": kind}, content=text.encode(), request=request)
+    kind, content = closing.http(streamed=streamed)
+    response = http.Response(200, headers={"content-type": kind}, content=content, request=request)
     response.elapsed = timedelta()
     return response
-
-
-def _event_stream(events: list[Json]) -> str:
-    if "type" in events[0]:
-        return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    return "".join(f"data: {data}\n\n" for data in [*map(json.dumps, events), "[DONE]"])

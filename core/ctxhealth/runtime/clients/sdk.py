@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from ctxhealth.formats.answers.answer import Answer
+from ctxhealth.formats.replies import Reply
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Text
+from ctxhealth.model.step import Usage
 from ctxhealth.plugins.adapter import Adapter
 
 Json = dict[str, Any]
@@ -26,20 +31,13 @@ class Assembler:
         raise NotImplementedError
 
 
-class Closing(NamedTuple):
-    """A last reply that is made locally: whole, and as the events of a stream."""
-
-    response: Json
-    events: list[Json]
-
-
 @dataclass(frozen=True, slots=True)
 class Route:
     """An endpoint that calls a model. `closing` answers a body with some words, unless it forbids plain text."""
 
     format: str
     assembler: Callable[[], Assembler]
-    closing: Callable[[Json, str], Closing | None]
+    closing: Callable[[Json, str], Answer | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +46,11 @@ class Sdk:
 
     name: str
     routes: Mapping[str, Route]
+
+
+def closing_reply(body: Json, words: str) -> Reply:
+    """The last reply of a graceful stop, which no model wrote and nobody pays for."""
+    return Reply(Message("assistant", (Text(words),)), Usage(input_tokens=0, output_tokens=0), body.get("model"))
 
 
 def adapter_for(name: str, routes: Mapping[str, Route]) -> Adapter:

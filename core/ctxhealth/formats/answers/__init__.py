@@ -1,0 +1,1 @@
+"""A reply as a provider would send it: the inverse of `formats.replies`."""
