@@ -76,3 +76,7 @@ def test_the_lines_around_a_quoted_passage_stay():
     assert code[49] in left
     assert code[53] in left
     assert code[30] not in left
+
+
+def test_a_word_that_only_contains_an_error_word_counts_for_nothing():
+    assert "OVERRIDE" not in left_of(amid("the detailed OVERRIDE was emailed"), 150)

@@ -30,8 +30,8 @@ _CLAUSE = re.compile(
 # A viewer's line number, or the file and line that a search puts first.
 MARGIN = re.compile(r" *\d+(?:\t|[:|\u2192-])|[\w./-]+\.\w+[:-]\d+[:-]")
 _ERROR_SIGNS = (
-    *("rror: ", 'rror"', "rror[", "Exception: ", "fatal:", "panic:", "ERR", "FAIL", "FATAL", "ailed"),
-    *("denied", "refused", "timed out", "not found", "No such "),
+    *("rror: ", 'rror"', "rror[", "Exception: ", "fatal:", "panic:", "ERROR", "ERR!", "FAIL", "FATAL"),
+    *("failed", "Failed", "denied", "refused", "timed out", "not found", "No such "),
 )
 # Where a block may end, best first.
 _BLOCK_ENDS = ("\n\n", "\n", "\\n", ". ", " ")
