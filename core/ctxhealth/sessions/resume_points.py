@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
 
 def choose(at: int | str | None, steps: Sequence[Step], findings: Sequence[Finding], labels: dict[str, int]) -> Point:
-    own = _conversation(steps) or list(steps)
+    own = own_steps(steps) or list(steps)
     if at is None:
         return Point(own[-1])
     if at == LAST_HEALTHY:
@@ -39,7 +39,7 @@ def choose(at: int | str | None, steps: Sequence[Step], findings: Sequence[Findi
     raise InputError(f"the session has no step {at!r}; its last is {steps[-1].number}", "at")
 
 
-def _conversation(steps: Sequence[Step]) -> list[Step]:
+def own_steps(steps: Sequence[Step]) -> list[Step]:
     """Without the calls of sub-agents, summarisers and tools, even if the run died in one, nor a failure unseen."""
     own: list[Step] = []
     for step in steps:
@@ -97,7 +97,7 @@ def whole_request(step: Step, steps: Sequence[Step]) -> list[Message]:
     """The step's request, with what the server held put back from the steps before it."""
     earlier = [
         each
-        for each in (steps if step.delegated else _conversation(steps))
+        for each in (steps if step.delegated else own_steps(steps))
         if each.number < step.number and each.reply and each.delegated == step.delegated
     ]
     chain = [step]

@@ -28,11 +28,16 @@ class Answers:
         self._latest: dict[tuple[str, str], Recorded] = {}
         # The role in which the results of actions written as text came back, if there were any.
         self.text_role: str | None = None
+        asked_in: dict[str, Moment] = {}
         for moment in recording.moments:
             if moment.change.previous is None:
                 for exchange in exchanges_in(moment.change, None):
                     for outcome in exchange.outcomes:
-                        self._latest.setdefault(signature(outcome.call), Recorded(outcome, None))
+                        # After a handoff, only the next agent's request may show the result.
+                        asker = asked_in.get(exchange.reply.message.key)
+                        self._latest.setdefault(signature(outcome.call), Recorded(outcome, asker))
+            if moment.step.reply:
+                asked_in[moment.step.reply.key] = moment
             for outcome in outcomes_at(moment):
                 call = outcome.call
                 if moment.step.reply and not moment.step.reply.tool_calls:

@@ -21,6 +21,7 @@ from ctxhealth.sessions.writing import SessionWriter
 def child_of(recording: Recording, course: Course, settings: Settings) -> Session:
     parent, session_id = recording.session, f"replay-{uuid.uuid4().hex[:16]}"
     steps, findings = analyse(course.steps, course.returned, settings, session_id, shared_history=parent._is_transcript)
+    length = max((len(step.request) + 1 + len(course.returned.get(step.number, ())) for step in steps), default=0)
     child = Session(
         id=session_id,
         steps=[_as_paid(step, course.made.get(step.number)) for step in steps],
@@ -30,7 +31,7 @@ def child_of(recording: Recording, course: Course, settings: Settings) -> Sessio
         parent_id=parent.id,
         parent_step=recording.start.step.number,
         _returned=course.returned,
-        _positions=range(max((len(step.request) + 1 for step in steps), default=0)) if parent._is_transcript else None,
+        _positions=range(length) if parent._is_transcript else None,
     )
     if not course.ends_as_recorded:
         return child

@@ -23,7 +23,7 @@ def tools_by_name(given: object) -> dict[str, Any]:
             raise InputError(f"expected a function that can be run, got {type(tool).__name__}", "tools")
         if not isinstance(name, str) or name == "<lambda>":
             raise InputError("a function has no name; give a mapping from names to functions", "tools")
-    return dict(named)
+    return {str(name): tool for name, tool in named}
 
 
 def run_tool(tool: Any, call: ToolCall) -> ToolResult:

@@ -13,7 +13,7 @@ from ctxhealth.model.errors import ContextHealthError, InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.changes import stands_for
-from ctxhealth.sessions.resume_points import choose, whole_request
+from ctxhealth.sessions.resume_points import choose, own_steps, whole_request
 from ctxhealth.sessions.session import Session
 from ctxhealth.sessions.timeline import Moment, timeline
 
@@ -26,7 +26,11 @@ class Recording:
             raise ContextHealthError(f'session {session.id!r} cannot be replayed: capture="metadata" keeps no content')
         if not session.steps:
             raise InputError("it has no steps to replay", "session")
-        self.session = replace(session, steps=[_whole(step, session.steps) for step in session.steps])
+        steps = [_whole(step, session.steps) for step in session.steps]
+        own = {step.number for step in own_steps(steps)}
+        # A call that a tool made by itself is as much an aside as a sub-agent's, though nothing marks it so.
+        steps = [replace(step, delegated=True) if step.reply and step.number not in own else step for step in steps]
+        self.session = replace(session, steps=steps)
         self.moments = timeline(self.session)
         self.outcome = outcome_of(self.session, self.moments)
         self._next = _successors(self.moments)

@@ -59,9 +59,8 @@ class Runner:
             thread = recording.thread(moment)
             course.add(step, moment)
             ended = self._branch(step, thread)
-            left = set(thread)
-            ahead = [each for each in ahead if each not in left and not _is_within(each, thread)]
-            if ended != "answered" or not (others := [each for each in ahead if each in asked or _is_own(each)]):
+            ahead = [each for each in ahead if each.step.number > thread[-1].step.number]
+            if ended != "answered" or not (others := [each for each in ahead if not each.step.delegated]):
                 return ended
             answer = course.steps[-1].reply
             if not (answer and self._editor.pass_on(thread[-1], answer.text, others)):
@@ -119,7 +118,8 @@ class Runner:
             if not answers.has(call) and call.name not in self._tools:
                 shown = f"{call.name}({quote(call.canonical_arguments(), 120)})"
                 raise Stop("no_recording", f"the recording has no result for {shown}, and no such tool was given")
-        results, sources = [], []
+        results: list[ToolResult] = []
+        sources: list[Moment] = []
         for call in calls:
             if recorded := answers.take(call):
                 result = self._editor.result(recorded.outcome.result)
@@ -159,15 +159,6 @@ def _does_the_same(step: Step, moment: Moment) -> bool:
 
 def _kind(error: str | None) -> str:
     return (error or "").partition(":")[0]
-
-
-def _is_own(moment: Moment) -> bool:
-    return not moment.step.delegated
-
-
-def _is_within(moment: Moment, thread: Sequence[Moment]) -> bool:
-    """A delegated call made for steps that the replay has left behind."""
-    return moment.step.delegated and moment.step.number < thread[-1].step.number
 
 
 def _turn(before: Moment, after: Moment) -> tuple[list[Message], Moment] | None:
