@@ -21,6 +21,11 @@ from ctxhealth.sessions.timeline import timeline
 from ctxhealth.text.speakers import is_from_person
 
 MAX_CAUSES = 10
+# What was done to the context comes before what the agent then did in it.
+_DEPTH = (
+    *("broken_tool_pair", "lost_fact", "lost_instruction", "injection"),
+    *("invented_value", "loop", "ignored_error", "overflow"),
+)
 _TRACERS = value_causes, rule_causes, injection_causes, error_causes, repeat_causes
 
 
@@ -54,8 +59,8 @@ def attribute(
         return Causes()
 
     cases = [Case(session, moments, symptom) for symptom in symptoms]
-    # Of causes that are equally sure, the earlier is the root of the later.
-    found = sorted((each for case in cases for each in _traced(case)), key=lambda c: (-c.confidence.rank, c.step))
+    traced = (each for case in cases for each in _traced(case))
+    found = sorted(traced, key=lambda each: (-each.confidence.rank, _DEPTH.index(each.kind), each.step))
     sure = [cause for cause in found if cause.confidence > Confidence.GUESS]
     fallbacks = [cause for case in reversed(cases) for cause in _guessed(case, task, alone=not sure)]
     by_step: dict[int, Cause] = {}

@@ -79,14 +79,14 @@ def _named(case: Case, moment: Moment, name: str, texts: list[str]) -> Iterator[
     for earlier, (call, _, _) in case.outcomes:
         if earlier.step.number < moment.step.number:
             given = (str(value) for key, value in leaves(call.parsed_arguments()) if key == name)
-            yield from filter(_is_particular, given)
+            yield from filter(is_particular, given)
     if subject := subject_of(name):
         label = r"s?[ _-]?".join(map(re.escape, subject)) + rf"s?(?:[ _-]?(?:{'|'.join(sorted(_GENERIC))}))?"
         pattern = re.compile(rf"\b{label}\b(?: (?:is|was|of))?[\s\"'*`:=(\[]{{1,8}}({_TOKEN.pattern})", re.IGNORECASE)
-        yield from (value for text in texts for value in pattern.findall(text) if _is_particular(value))
+        yield from (value for text in texts for value in pattern.findall(text) if is_particular(value))
 
 
-def _is_particular(value: str) -> bool:
+def is_particular(value: str) -> bool:
     """Not an ordinary word, which anyone could come up with."""
     is_code = value.isupper() or re.search(r"[\d@/]", value)
     return _SHORTEST <= len(value) <= _LONGEST and " " not in value and bool(is_code)

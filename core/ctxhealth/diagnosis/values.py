@@ -10,14 +10,14 @@ from ctxhealth.detectors.grounding import Sources
 from ctxhealth.detectors.rewrites import new_summary, site
 from ctxhealth.diagnosis.case import Case, Said
 from ctxhealth.diagnosis.causes import Cause, Confidence, Fact, Undoing
-from ctxhealth.diagnosis.losses import NEARLY, Need, holds, needed, removal, subject_of
+from ctxhealth.diagnosis.losses import NEARLY, Need, holds, is_particular, needed, removal, subject_of
 from ctxhealth.model.parts import ToolCall
 from ctxhealth.sessions.timeline import Moment
 from ctxhealth.text.actions import creates, leaves, only_reads
 from ctxhealth.text.failures import failure_of
 from ctxhealth.text.masking import mask
 from ctxhealth.text.quoting import quote
-from ctxhealth.text.values import LONGEST, Value, argument_value, values_in
+from ctxhealth.text.values import LONGEST, Value, argument_value, names_id, values_in
 
 # Each costs a search of the whole run.
 MAX_SUSPECTS = 16
@@ -37,8 +37,8 @@ def value_causes(case: Case) -> Iterator[Cause]:
         where = origin.moment if origin else moment
         need = needed(case, where, name, used)
         trail = _trail(uses, used) if origin else []
-        if need:
-            yield _loss(case, where, need, name, trail)
+        if need and (confidence := _link(case, need, name, used, is_value=value is not None)):
+            yield _loss(case, where, need, confidence, name, trail)
         if origin and value and not _is_supplied(case, origin, value):
             yield _invention(case, origin, value, trail, explained=need is not None)
 
@@ -60,7 +60,7 @@ def _suspects(case: Case, moment: Moment) -> Iterator[tuple[str, str, Value | No
             if value := argument_value(name, each):
                 if outcome or not creates(call):
                     yield name, text, value
-            elif outcome and len(text) <= LONGEST and _is_blamed(case, name, text):
+            elif outcome and len(text) <= LONGEST and (is_particular(text) or _is_blamed(case, name, text)):
                 yield name, text, None
             elif outcome:
                 yield from (("", one.text, one) for one in values_in(text) if one.text in case.symptom.error)
@@ -72,7 +72,16 @@ def _suspects(case: Case, moment: Moment) -> Iterator[tuple[str, str, Value | No
 def _is_blamed(case: Case, name: str, text: str) -> bool:
     error, subject = case.symptom.error.lower(), subject_of(name)
     is_named = bool(subject) and all(word in error for word in subject)
-    return is_named or (bool(text) and holds(error, text.lower())) or argument_value(name, "0000") is not None
+    return is_named or (bool(text) and holds(error, text.lower())) or names_id(name)
+
+
+def _link(case: Case, need: Need, name: str, used: str, *, is_value: bool) -> Confidence | None:
+    """An agent may work out a date or a place anew, but an id it can only copy."""
+    if need.likeness >= NEARLY:
+        return Confidence.TRACED if is_value or need.is_named else Confidence.LIKELY
+    if case.symptom.kind == "tool_failure" and (is_value or not used or names_id(name)):
+        return Confidence.TRACED
+    return Confidence.LIKELY if is_value or not used or _is_blamed(case, name, used) else None
 
 
 def _is_supplied(case: Case, origin: Said, value: Value) -> bool:
@@ -108,13 +117,11 @@ def _trail(uses: list[Said], used: str) -> list[Fact]:
     return facts
 
 
-def _loss(case: Case, where: Moment, need: Need, name: str, trail: list[Fact]) -> Cause:
+def _loss(case: Case, where: Moment, need: Need, confidence: Confidence, name: str, trail: list[Fact]) -> Cause:
     value, taker = quote(need.value), removal(case, where, need.value)
     first = next(each for each in case.said if holds(case.text(each.message), need.value))
     what = f"the {name} {value}" if name and need.is_named else value
     facts = [Fact(first.moment.step.number, f"{value} first appeared in {first.source or 'a reply'}")]
-    is_sure = need.likeness >= NEARLY or (need.is_named and case.symptom.kind == "tool_failure")
-    confidence = Confidence.TRACED if is_sure else Confidence.LIKELY
     step, change = taker.step.number, taker.change
     if change.previous is None:
         reason = f"{taker.step.agent or 'The next agent'} was never given {what}, and needed it."

@@ -49,12 +49,15 @@ def values_in(text: str) -> Iterator[Value]:
             yield value
 
 
+def names_id(key: str) -> bool:
+    return bool(_ID_KEY.search(key))
+
+
 def argument_value(key: str, given: object) -> Value | None:
     """An argument that is one value as a whole. Its name can say so where its shape does not."""
     if isinstance(given, bool) or not isinstance(given, str | int) or not 0 < len(text := str(given)) <= LONGEST:
         return None
-    names_id = bool(_ID_KEY.search(key))
-    if names_id and _ID.fullmatch(text) and len(text) >= _SHORTEST_ID - 1 and _DIGITS.search(text):
+    if names_id(key) and _ID.fullmatch(text) and len(text) >= _SHORTEST_ID - 1 and _DIGITS.search(text):
         return Value("id", text)
     if isinstance(given, int) or text.split() != [text]:
         return None
