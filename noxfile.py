@@ -16,7 +16,7 @@ FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"
 # CrewAI holds these back, and so cannot share an environment with the others.
 HELD_BACK = ("openai", "anthropic", "rich")
 BENCHMARKS = ["overhead", "storage", "analysis", "checkpoints", "estimate", "compression", "guard_overhead"]
-NEED_CORPUS = ["guard_cost"]
+NEED_CORPUS = ["score", "guard_cost", "attribution", "guess_validation", "replay_fidelity"]
 # Each peer's release, and the benchmarks that run it.
 PEERS = {"headroom": ("headroom-ai==0.42.0", ["compression"])}
 

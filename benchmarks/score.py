@@ -10,20 +10,25 @@ from scoring.corpus import DEFAULT_CORPUS, Corpus
 from scoring.measures import MEASURES
 from scoring.systems import Baseline, Product
 
+DEFAULT_MEASURES = ["quiet", "planted", "attribute", "compress"]
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="score", description=__doc__)
-    parser.add_argument("measures", nargs="+", choices=MEASURES)
+    parser.add_argument("measures", nargs="*", help=f"any of {', '.join(MEASURES)}")
     parser.add_argument("--corpus", type=Path, default=DEFAULT_CORPUS)
     parser.add_argument("--embeddings", action="store_true", help="give ctxhealth its local embedder")
     parser.add_argument("--baseline-only", action="store_true")
     args = parser.parse_args()
 
+    if unknown := set(args.measures) - set(MEASURES):
+        parser.error(f"no such measure: {', '.join(sorted(unknown))}")
+
     corpus = Corpus(args.corpus)
     system = Baseline() if args.baseline_only else Product(args.embeddings)
     missed = []
     print(f"{'percent':64} {'scored':>7} {'baseline':>9}  bound")
-    for measure in (MEASURES[name] for name in args.measures):
+    for measure in (MEASURES[name] for name in args.measures or DEFAULT_MEASURES):
         for figure, baseline in zip(measure(system, corpus), measure(Baseline(), corpus), strict=True):
             bound = (
                 f">= {figure.at_least}" if figure.at_least else f"<= {figure.at_most}" if figure.at_most < 100 else ""

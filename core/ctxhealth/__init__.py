@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ctxhealth.diagnosis.attribution import attribute
     from ctxhealth.diagnosis.causes import Cause, Confidence
     from ctxhealth.diagnosis.replaying import Edit, Replay, replay
+    from ctxhealth.diagnosis.verifying import Verification, verify
     from ctxhealth.model.detector import Change, Detector, Exchange
     from ctxhealth.model.errors import (
         BudgetError,
@@ -84,6 +85,7 @@ __all__ = [
     "ToolCall",
     "ToolResult",
     "Usage",
+    "Verification",
     "acompress",
     "attribute",
     "checkpoint",
@@ -101,6 +103,7 @@ __all__ = [
     "sql",
     "start",
     "stop",
+    "verify",
     "wrap",
 ]
 
@@ -110,6 +113,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.diagnosis.attribution": ["attribute"],
         "ctxhealth.diagnosis.causes": ["Cause", "Confidence"],
         "ctxhealth.diagnosis.replaying": ["Edit", "Replay", "replay"],
+        "ctxhealth.diagnosis.verifying": ["Verification", "verify"],
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
         "ctxhealth.model.errors": [
             "BudgetError",
