@@ -1,0 +1,1 @@
+"""A local embedding model, which sharpens relevance ranking."""

@@ -1,0 +1,1 @@
+"""Golden snapshots of compiled packs."""
