@@ -1,0 +1,90 @@
+"""How relevant each of many texts is to a query. Packs, memory, tools and handover all rank here."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ctxhealth.text.embedding import Vector, as_embedder, similarity
+from ctxhealth.text.relevance_terms import Terms
+
+# BM25's usual values: how soon repeats of a term stop counting, and how far length is held against a text.
+SATURATION = 1.2
+LENGTH_PENALTY = 0.75
+# What a term counts for in each field of a `Document`.
+FIELD_WEIGHTS = (2.0, 1.0, 0.5)
+MEANING_SHARE = 0.6
+
+
+class Document(NamedTuple):
+    """A text in fields. A word counts double in the `title`, and half in the `details`."""
+
+    title: str = ""
+    body: str = ""
+    details: str = ""
+
+
+class Ranker:
+    """BM25F over stems, blended with the similarity of embeddings if there is an embedder. Threads may share one.
+
+    `embedder` is anything that `as_embedder` takes. It is first called by `scores`; if it fails, words alone decide.
+    """
+
+    def __init__(self, texts: Iterable[str | Document], *, embedder: object = None) -> None:
+        self._embedder = as_embedder(embedder)
+        self._documents = [Document(body=text) if isinstance(text, str) else text for text in texts]
+        self._vectors: list[Vector] | None = None
+        terms = Terms()
+        self._fields = [
+            _Field([terms.count(text) for text in column], weight)
+            for column, weight in zip(zip(*self._documents, strict=True), FIELD_WEIGHTS, strict=False)
+            if any(column)
+        ]
+
+    def scores(self, query: str) -> list[float]:
+        """One for each text, in 0..1. The best match has 1, unless nothing matches."""
+        by_words = _scaled(self._by_words(query))
+        by_meaning = self._by_meaning(query)
+        if by_meaning is None:
+            return by_words
+        pairs = zip(_scaled(by_meaning), by_words, strict=True)
+        return _scaled([MEANING_SHARE * meaning + (1 - MEANING_SHARE) * words for meaning, words in pairs])
+
+    def _by_words(self, query: str) -> list[float]:
+        wanted = set(Terms().count(query))
+        found: dict[str, dict[int, float]] = {term: {} for term in sorted(wanted)}
+        for field in self._fields:
+            for at, counts in enumerate(field.counts):
+                for term in counts.keys() & wanted:
+                    found[term][at] = found[term].get(at, 0.0) + counts[term] * field.scales[at]
+        totals = [0.0] * len(self._documents)
+        for holders in found.values():
+            rarity = math.log(1 + (len(totals) - len(holders) + 0.5) / (len(holders) + 0.5))
+            for at, frequency in holders.items():
+                totals[at] += rarity * frequency / (frequency + SATURATION)
+        return totals
+
+    def _by_meaning(self, query: str) -> list[float] | None:
+        if self._embedder is None or not self._documents or not query.strip():
+            return None
+        if self._vectors is None:
+            self._vectors = self._embedder([". ".join(filter(None, each)) for each in self._documents])
+        if self._vectors is None or (asked := self._embedder([query])) is None:
+            return None
+        return [max(0.0, similarity(asked[0], vector)) for vector in self._vectors]
+
+
+class _Field:
+    def __init__(self, counts: list[Counter[str]], weight: float) -> None:
+        lengths = [each.total() for each in counts]
+        usual = sum(lengths) / max(1, sum(map(bool, lengths))) or 1
+        self.counts = counts
+        self.scales = [weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * length / usual) for length in lengths]
+
+
+def _scaled(scores: list[float]) -> list[float]:
+    """Rounded, so that the last bit of a logarithm, which differs between machines, decides no order."""
+    best = max(scores, default=0.0)
+    return [round(score / best, 6) for score in scores] if best > 0 else scores
