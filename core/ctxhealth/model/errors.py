@@ -34,6 +34,21 @@ class BudgetError(ContextHealthError, ValueError):
         return f"what has to stay takes {self.needed:,} tokens, {excess}: {sizes}"
 
 
+class PolicyError(ContextHealthError):
+    """A policy refused the `item` of that name, which may not be left out. `reason` quotes none of its content."""
+
+    def __init__(self, item: str, reason: str) -> None:
+        super().__init__(item, reason)
+        self.item, self.reason = item, reason
+
+    def __str__(self) -> str:
+        return f"the policy refuses {self.item!r}: {self.reason}"
+
+
+class LoadError(InputError):
+    """A reference cannot be loaded."""
+
+
 class RunHalted(ContextHealthError):
     """A guard ended the run. `reason` is "max_steps", "max_tokens", "max_cost_usd", "unpriced_model" or "loop"."""
 

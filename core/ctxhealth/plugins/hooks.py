@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING
 
 import pluggy
@@ -40,4 +40,10 @@ def ctxhealth_adapters() -> Iterable[Adapter]:
 @hookspec
 def ctxhealth_store(location: str) -> Store | None:
     """Return a store for this absolute path or URL, or None to leave it to another plugin. Do no I/O yet."""
+    raise NotImplementedError
+
+
+@hookspec
+def ctxhealth_loaders() -> Iterable[tuple[str, Callable[[str], str | bytes | Awaitable[str | bytes]]]]:
+    """Return pairs of a scheme, such as "s3", and a sync or async function from a reference's location to its text."""
     raise NotImplementedError

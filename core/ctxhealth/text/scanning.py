@@ -72,13 +72,7 @@ class ContextScanner:
 
     def redact(self, text: str) -> str:
         """The text with a placeholder for each value, equal for equal values. Valid JSON stays valid."""
-        known = Known()
-        for _ in range(MAX_PASSES):
-            if not (found := self._find(text, known)):
-                break
-            edits = [(each.start, each.end, self._placeholder(each, text[each.start : each.end])) for each in found]
-            text = edited(text, edits)
-        return text
+        return sift(self, text, Known())[0]
 
     def _find(self, text: str, known: Known) -> list[Sensitive]:
         if not isinstance(text, str):
@@ -94,6 +88,18 @@ class ContextScanner:
         if found.category == "secret" and found.kind not in self._own_kinds:
             return placeholder(value)
         return f"[{found.category}:{found.kind}:{fingerprint(value)}]"
+
+
+def sift(scanner: ContextScanner, text: str, known: Known) -> tuple[str, list[Sensitive]]:
+    """The redacted text and what was taken out of it. `known` carries secrets over from related texts."""
+    removed: list[Sensitive] = []
+    for _ in range(MAX_PASSES):
+        if not (found := scanner._find(text, known)):
+            break
+        removed += found
+        edits = [(each.start, each.end, scanner._placeholder(each, text[each.start : each.end])) for each in found]
+        text = edited(text, edits)
+    return text, removed
 
 
 def _own_rule(kind: object, pattern: object) -> Rule:

@@ -1,0 +1,95 @@
+"""Matching an item's source against gitignore patterns, however the source is spelt."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from ctxhealth.model.errors import InputError
+
+_URL = re.compile(r"(?s)(?P<scheme>[A-Za-z*][A-Za-z0-9+.*-]*)://(?:[^/?#\\]*@)?(?P<host>[^/?#\\]*)(?P<path>.*)")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_UNROOTED = re.compile(r"/|\.\./|[a-z]:/")
+
+
+class SourceRules:
+    """Doubt goes against the source: a forbidden pattern matches more spellings of it than an allowed one does."""
+
+    def __init__(self, allowed: Sequence[str] | None, forbidden: Sequence[str]) -> None:
+        self._forbidden = _Patterns(forbidden, "forbidden_sources", fold=True)
+        self._allowed = None if allowed is None else _Patterns(allowed, "allowed_sources")
+        # `docs/` is meant for a folder of ours, not for that folder on every server.
+        remote = [each for each in allowed or () if "://" in each or each in ("*", "**") or each.startswith("!")]
+        self._allowed_urls = None if allowed is None else _Patterns(remote, "allowed_sources")
+
+    def objection(self, source: str) -> str | None:
+        """Why the source may not be used, if it may not."""
+        path, is_url = _canonical(source)
+        if objection := self._ban(path, is_url):
+            return objection
+        allowed = self._allowed_urls if is_url else self._allowed
+        if allowed is not None and not allowed.match(path.lstrip("/")):
+            return "its source is not among the allowed sources"
+        return None
+
+    def ban(self, source: str) -> str | None:
+        """Like `objection`, for the forbidden patterns alone."""
+        return self._ban(*_canonical(source))
+
+    def _ban(self, path: str, is_url: bool) -> str | None:
+        path = path.lower()
+        pattern = self._forbidden.match(path)
+        # Where the project's root lies in such a path is unknown, so every folder in it is tried as the root.
+        if not is_url and _UNROOTED.match(path):
+            while path and not pattern:
+                path = path.partition("/")[2]
+                pattern = self._forbidden.match(path)
+        return f"its source matches the forbidden pattern {pattern!r}" if pattern else None
+
+
+class _Patterns:
+    def __init__(self, patterns: Sequence[str], place: str, *, fold: bool = False) -> None:
+        self._rules: list[tuple[re.Pattern[str], str | None]] = []
+        for index, written in enumerate(patterns):
+            regex, include = _compiled(written.lower() if fold else written, f"{place}[{index}]")
+            self._rules.insert(0, (regex, written if include else None))
+
+    def match(self, path: str) -> str | None:
+        """The last pattern that matches, unless it is a negation."""
+        for regex, written in self._rules:
+            if regex.search(path):
+                return written
+        return None
+
+
+def _compiled(pattern: str, place: str) -> tuple[re.Pattern[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    sign = "!" if pattern.startswith("!") else ""
+    if url := _URL.fullmatch(pattern.removeprefix(sign)):
+        pattern = sign + _origin(url) + unquote(url["path"])
+    try:
+        parsed = GitIgnoreSpec.from_lines([pattern]).patterns
+    except (ValueError, re.error):
+        parsed = []
+    for each in parsed:
+        if each.include is not None and (regex := getattr(each, "regex", None)):
+            return re.compile(regex.pattern, re.DOTALL), each.include
+    raise InputError(f"{pattern!r} is not a gitignore pattern that can match anything", place)
+
+
+def _origin(url: re.Match[str]) -> str:
+    scheme = url["scheme"].lower()
+    host = unquote(url["host"]).lower().removesuffix(_DEFAULT_PORTS.get(scheme, ":")).rstrip(".")
+    return f"{scheme}:/{host}" if host else f"{scheme}:"
+
+
+def _canonical(source: str) -> tuple[str, bool]:
+    """The source as a path without `.`, `..` or escapes, and whether it is a URL."""
+    if "://" in source and (url := _URL.fullmatch(source.strip())):
+        path = unquote(re.split(r"[?#]", url["path"], maxsplit=1)[0]).replace("\\", "/")
+        path = posixpath.normpath("/" + path.lstrip("/"))
+        return (path, False) if url["scheme"].lower() == "file" else (_origin(url) + path, True)
+    return posixpath.normpath(source.replace("\\", "/")), False
