@@ -11,7 +11,7 @@ from ctxhealth.model.checkpoints import Address, Contents, Entry, Piece, Write
 from ctxhealth.model.errors import StoreError
 from ctxhealth.model.memo import Memo
 from ctxhealth_duckdb import schema
-from ctxhealth_duckdb.checkpoint_file import CheckpointFile
+from ctxhealth_duckdb.durable_file import DurableFile
 from ctxhealth_duckdb.folder import Folder
 
 # Each turn of a thread loads its whole history. This holds that of a few dozen long threads.
@@ -22,7 +22,7 @@ _json = json.JSONEncoder(separators=(",", ":")).encode
 
 class LocalCheckpoints:
     def __init__(self, folder: Folder) -> None:
-        self._file = CheckpointFile(folder)
+        self._file = DurableFile(folder, "checkpoints.sqlite", tables="checkpoint_tables")
         # A key always means the same piece, so nothing that another process does can make these stale.
         self._read: Memo[str, Piece] = Memo(_REMEMBERED_BYTES)
 

@@ -19,6 +19,7 @@ from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import children, schema
 from ctxhealth_duckdb.checkpoints import LocalCheckpoints
 from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
+from ctxhealth_duckdb.shelves import LocalShelves
 from ctxhealth_duckdb.tail import Tail
 
 # A fold costs about half a second of CPU. All of a store's processes together start one this often.
@@ -38,6 +39,7 @@ class DuckDBStore:
         self._folder = Folder(path)
         self._tail = Tail(self._folder)
         self._checkpoints = LocalCheckpoints(self._folder)
+        self._shelves = LocalShelves(self._folder)
         self._folding: dict[int, subprocess.Popen[str]] = {}
         self._unfolded_since: float | None = None
         self._failed_folds = 0
@@ -88,6 +90,7 @@ class DuckDBStore:
             db = database.connect()
             try:
                 with reading.reading(db, self._folder, self._tail):
+                    self._shelves.show(db, sql)
                     answer = result.Result(db, sql, params)
                 answer.park()
             except BaseException:
@@ -116,6 +119,9 @@ class DuckDBStore:
 
     def checkpoints(self) -> LocalCheckpoints:
         return self._checkpoints
+
+    def shelves(self) -> LocalShelves:
+        return self._shelves
 
     def status(self) -> dict[str, Any]:
         if not self._folder.exists():

@@ -20,7 +20,10 @@ def test_the_views_have_the_columns_that_the_manual_lists():
         "SELECT table_name, list(column_name ORDER BY ordinal_position) FROM information_schema.columns "
         "WHERE table_catalog = 'history' AND table_schema = 'main' GROUP BY ALL"
     )
-    assert set(documented) == {"sessions", "steps", "messages", "tool_calls", "findings", "interventions"}
+    assert set(documented) == {
+        *("sessions", "steps", "messages", "tool_calls", "findings", "interventions"),
+        *("packs", "pack_items", "pack_steps"),
+    }
     assert dict(actual) == documented
 
 

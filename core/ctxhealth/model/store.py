@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -34,6 +34,23 @@ class QueryResult(Protocol):
     def arrow(self) -> Any: ...
 
     def to_dict(self) -> dict[str, Any]: ...
+
+
+class Shelves(Protocol):
+    """JSON data by shelf and key, kept exactly. Every process sees a change as soon as `update` has returned."""
+
+    def get(self, shelf: str, key: str) -> Any:
+        """None if there is no such key."""
+
+    def items(self, shelf: str) -> dict[str, Any]:
+        """The whole shelf at one moment."""
+
+    def update(self, shelf: str, key: str, change: Callable[[Any], Any]) -> tuple[Any, Any]:
+        """Replace a value with what `change` makes of it, atomically and durably. Returns the old and the new.
+
+        None stands for no value, on both sides. Other writers wait for `change`, so it must be quick and leave the
+        store alone. If it raises, nothing changes.
+        """
 
 
 class Store(Protocol):
@@ -72,6 +89,9 @@ class Store(Protocol):
 
     def checkpoints(self) -> Checkpoints:
         """Where graphs keep their state. Touches no file."""
+
+    def shelves(self) -> Shelves:
+        """Where notes and other small state are kept. Touches no file."""
 
     def status(self) -> dict[str, Any]:
         """Facts for `ctxhealth doctor`."""

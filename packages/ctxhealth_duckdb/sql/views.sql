@@ -167,3 +167,15 @@ LEFT JOIN (SELECT session_id, parent_id, step AS parent_step FROM internal.paren
 LEFT JOIN (SELECT session_id, arg_max(error, failed_at) AS error FROM internal.run_errors GROUP BY ALL)
     USING (session_id)
 LEFT JOIN (SELECT session_id, list(tag ORDER BY tag) AS tags FROM internal.tags GROUP BY ALL) USING (session_id);
+
+CREATE OR REPLACE VIEW packs AS
+SELECT id AS pack_id, * EXCLUDE (id) FROM internal.packs;
+
+CREATE OR REPLACE VIEW pack_items AS
+SELECT * EXCLUDE (id) FROM internal.pack_items ORDER BY pack_id, position NULLS LAST, name;
+
+CREATE OR REPLACE VIEW pack_steps AS
+SELECT session_id, step, s.agent, l.pack_id
+FROM internal.pack_steps l
+JOIN internal.steps s USING (session_id, step)
+ORDER BY session_id, step, l.pack_id;

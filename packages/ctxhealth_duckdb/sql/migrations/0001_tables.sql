@@ -113,3 +113,46 @@ CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);
 
 -- A replay's origin. `parent_id` is null if that was a transcript, which is in no store.
 CREATE TABLE internal.parents (id VARCHAR, session_id VARCHAR, parent_id VARCHAR, step BIGINT);
+
+-- Each compiled pack once, with a decision for each of its items. Their content is in the steps that sent them.
+CREATE TABLE internal.packs (
+    id VARCHAR,
+    name VARCHAR,
+    model VARCHAR,
+    task VARCHAR,
+    token_budget BIGINT,
+    reserved_output_tokens BIGINT,
+    tokens BIGINT,
+    tokenizer VARCHAR,
+    health_score INTEGER,
+    included INTEGER,
+    excluded INTEGER,
+    recorded_at TIMESTAMPTZ
+);
+
+CREATE TABLE internal.pack_items (
+    id VARCHAR,
+    pack_id VARCHAR,
+    position INTEGER,
+    name VARCHAR,
+    kind VARCHAR,
+    status VARCHAR,
+    ground VARCHAR,
+    reason VARCHAR,
+    tokens BIGINT,
+    original_tokens BIGINT,
+    score DOUBLE,
+    required BOOLEAN,
+    cache_policy VARCHAR,
+    source VARCHAR,
+    owner VARCHAR,
+    trust_level VARCHAR,
+    sensitivity VARCHAR,
+    created_at TIMESTAMPTZ,
+    updated_at TIMESTAMPTZ,
+    checksum VARCHAR,
+    transformations VARCHAR[],
+    findings VARCHAR[]
+);
+
+CREATE TABLE internal.pack_steps (id VARCHAR, session_id VARCHAR, step BIGINT, pack_id VARCHAR);

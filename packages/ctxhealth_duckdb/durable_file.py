@@ -1,4 +1,4 @@
-"""The SQLite file that holds checkpoints. It is apart from the events, so that a graph never waits behind a fold."""
+"""A SQLite file for state that is read back at once. It is apart from the events, so it never waits behind a fold."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
 from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, version_of
 
 FORMAT = 1
-# Giving up fails the graph's run, so this allows for a long queue of writers on a slow disk.
+# Giving up fails the caller's run, so this allows for a long queue of writers on a slow disk.
 BUSY_SECONDS = 30.0
 # A commit survives a power cut, deleted bytes are overwritten, and the log stays near a megabyte.
 _SETTINGS = (
@@ -22,10 +22,12 @@ _SETTINGS = (
 )
 
 
-class CheckpointFile(SqliteFile):
-    def __init__(self, folder: Folder) -> None:
-        self.path = folder.path / "checkpoints.sqlite"
+class DurableFile(SqliteFile):
+    def __init__(self, folder: Folder, name: str, *, tables: str) -> None:
+        """`tables` names the script that makes them."""
+        self.path = folder.path / name
         self._folder = folder
+        self._tables = tables
         super().__init__()
 
     def exists(self) -> bool:
@@ -34,7 +36,7 @@ class CheckpointFile(SqliteFile):
         except FileNotFoundError:
             return False
         except OSError as error:
-            # Taking this for an empty store would start a thread afresh.
+            # Taking this for an empty store would start a thread or a memory afresh.
             raise StoreError(f"{self.path}: {error.strerror}") from error
         return True
 
@@ -71,8 +73,7 @@ class CheckpointFile(SqliteFile):
 
     def _connect(self) -> sqlite3.Connection:
         address = self.path.as_uri() + "?mode=rw"
-        return connect(address, BUSY_SECONDS, _prepare)
+        return connect(address, BUSY_SECONDS, self._prepare)
 
-
-def _prepare(db: sqlite3.Connection) -> None:
-    prepare(db, settings=_SETTINGS, tables=schema.script("checkpoint_tables"), version=FORMAT, patience=BUSY_SECONDS)
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        prepare(db, settings=_SETTINGS, tables=schema.script(self._tables), version=FORMAT, patience=BUSY_SECONDS)

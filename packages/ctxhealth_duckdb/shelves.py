@@ -1,0 +1,60 @@
+"""The local store's shelves."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ctxhealth.text.encoding import well_formed
+from ctxhealth_duckdb import schema
+from ctxhealth_duckdb.durable_file import DurableFile
+from ctxhealth_duckdb.folder import Folder
+
+if TYPE_CHECKING:
+    from ctxhealth_duckdb.database import Connection
+
+_GET = "SELECT value FROM shelves WHERE shelf = ? AND key = ?"
+
+
+class LocalShelves:
+    def __init__(self, folder: Folder) -> None:
+        self._file = DurableFile(folder, "state.sqlite", tables="shelf_tables")
+
+    def get(self, shelf: str, key: str) -> Any:
+        return next((json.loads(value) for (value,) in self._read(_GET, shelf, key)), None)
+
+    def items(self, shelf: str) -> dict[str, Any]:
+        rows = self._read("SELECT key, value FROM shelves WHERE shelf = ?", shelf)
+        return {key: json.loads(value) for key, value in rows}
+
+    def update(self, shelf: str, key: str, change: Callable[[Any], Any]) -> tuple[Any, Any]:
+        place = well_formed(shelf), well_formed(key)
+        with self._file.transaction(writing=True) as db:
+            [stored] = db.execute(_GET, place).fetchone() or ["null"]
+            if (new := change(json.loads(stored))) is None:
+                db.execute("DELETE FROM shelves WHERE shelf = ? AND key = ?", place)
+            else:
+                db.execute("REPLACE INTO shelves VALUES (?, ?, ?)", [*place, json.dumps(new, allow_nan=False)])
+        old = json.loads(stored)
+        if new is None and old is not None:
+            self._file.empty_log()
+        return old, new
+
+    def show(self, db: Connection, query: str) -> None:
+        """Make the views over the shelves, if the query may use one. Other queries do not pay for the copy."""
+        views = schema.script("shelf_views")
+        if any(name in query.lower() for name in re.findall(r"CREATE TEMP VIEW (\w+)", views)):
+            lines = (
+                json.dumps({"shelf": shelf, "key": key, "value": json.loads(value)}, ensure_ascii=False)
+                for shelf, key, value in self._read("SELECT * FROM shelves")
+            )
+            db.execute(schema.script("shelf_ingest"), [well_formed("\n".join(lines))])
+            db.execute(views)
+
+    def _read(self, query: str, *params: str) -> list[Any]:
+        if not self._file.exists():
+            return []
+        with self._file.transaction(writing=False) as db:
+            return db.execute(query, [*map(well_formed, params)]).fetchall()
