@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,8 @@ from pydantic_ai.messages import ModelMessage, ModelRequest
 import ctxhealth
 from ctxhealth.model.errors import InputError, SessionNotFoundError
 from ctxhealth.model.finding import Finding
+from ctxhealth.packs.compiled import CompiledPack
+from ctxhealth.packs.items import Item
 from ctxhealth.runtime.process import live_findings
 from ctxhealth.runtime.scope import checked_id, current_scope
 from ctxhealth.sessions.health import Health
@@ -56,10 +58,18 @@ class ContextHealthDeps(Generic[T_co]):
     """What `build_deps` returns, and an agent's `deps_type`. `own` is the deps that it wraps."""
 
     def __init__(
-        self, own: T_co, *, session_id: object = None, at: int | str | None = None, store: StoreChoice = None
+        self,
+        own: T_co,
+        *,
+        session_id: object = None,
+        at: int | str | None = None,
+        store: StoreChoice = None,
+        pack: CompiledPack | None = None,
     ) -> None:
+        if not isinstance(pack, CompiledPack | None):
+            raise InputError(f"expected what `ContextPack.compile` returns, got {type(pack).__name__}", "pack")
         scope = current_scope()
-        self.own = own
+        self.own, self.pack = own, pack
         self._named = checked_id(session_id)
         self._source = self._named or (scope.session_id if scope else None)
         if at is not None and self._source is None:
@@ -79,6 +89,11 @@ class ContextHealthDeps(Generic[T_co]):
         now, session_id = recording.get() or self._latest, self.session_id
         found = live_findings(now.location if now else self._location, session_id) if session_id else None
         return LiveHealth(found or [], found is not None)
+
+    @cached_property
+    def items(self) -> Mapping[str, Item]:
+        """What the pack included, by name and as its policy left it, for tools to read. Empty without a pack."""
+        return {each.item.name: each.item for each in self.pack.included} if self.pack else {}
 
     @cached_property
     def history(self) -> list[ModelMessage]:
@@ -104,17 +119,34 @@ class ContextHealthDeps(Generic[T_co]):
 
 @overload
 def build_deps(
-    *, session_id: object = None, at: int | str | None = None, store: StoreChoice = None
+    *,
+    session_id: object = None,
+    at: int | str | None = None,
+    store: StoreChoice = None,
+    pack: CompiledPack | None = None,
 ) -> ContextHealthDeps[None]: ...
 @overload
 def build_deps(
-    own: T, /, *, session_id: object = None, at: int | str | None = None, store: StoreChoice = None
+    own: T,
+    /,
+    *,
+    session_id: object = None,
+    at: int | str | None = None,
+    store: StoreChoice = None,
+    pack: CompiledPack | None = None,
 ) -> ContextHealthDeps[T]: ...
 def build_deps(
-    own: object = None, /, *, session_id: object = None, at: int | str | None = None, store: StoreChoice = None
+    own: object = None,
+    /,
+    *,
+    session_id: object = None,
+    at: int | str | None = None,
+    store: StoreChoice = None,
+    pack: CompiledPack | None = None,
 ) -> ContextHealthDeps[object]:
     """Wrap your deps, if you have any, in ones that know the session that `ContextHealthCapability` records.
 
     `session_id` names the session to continue or begin. `at` and `store` say where its history is read, as in `resume`.
+    `pack` lets tools read a compiled pack; its `to_request("pydantic-ai")` is what sends it to the model.
     """
-    return ContextHealthDeps(own, session_id=session_id, at=at, store=store)
+    return ContextHealthDeps(own, session_id=session_id, at=at, store=store, pack=pack)

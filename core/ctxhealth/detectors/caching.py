@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ctxhealth.model.detector import Change, Detector
 from ctxhealth.model.finding import Finding, Severity
-from ctxhealth.model.settings import Settings
+from ctxhealth.model.message import Message
+from ctxhealth.model.settings import ModelSpec, Settings
 from ctxhealth.model.step import Step, Tool, Usage
 from ctxhealth.text.masking import mask
 from ctxhealth.text.prices import dollars, model_facts
@@ -24,7 +25,9 @@ HABIT_BREAKS = 3
 HABIT_GAP = 3
 
 
-class _Break(NamedTuple):
+class Break(NamedTuple):
+    """Where a request first differs from an earlier one. `at` is None for the tools."""
+
     where: str
     at: int | None
     before: str
@@ -60,14 +63,13 @@ class CacheBreakDetector(Detector):
         )
         yield self._finding(step, found)
 
-    def _finding(self, step: Step, found: _Break) -> Finding:
+    def _finding(self, step: Step, found: Break) -> Finding:
         is_habit = self._breaks >= HABIT_BREAKS and self._invalidated >= max(
             self.settings.cache_break_tokens, 2 * self._freed
         )
-        facts, tokens = model_facts(step.model, overrides=self.settings.models), self._invalidated
-        fresh = facts.cost(Usage(input_tokens=tokens, output_tokens=0))
-        cached = facts.cost(Usage(input_tokens=tokens, cached_tokens=tokens, output_tokens=0))
-        cost = "" if fresh is None or cached is None else f", which costs about {dollars(fresh - cached)} more"
+        tokens = self._invalidated
+        saving = cache_saving(step.model, tokens, self.settings.models)
+        cost = "" if saving is None else f", which costs about {dollars(saving)} more"
         often = f" It has done so {counted(self._breaks, 'time')} since step {self._began}." * (self._breaks > 1)
         freed = f" The changes freed about {self._freed:,} tokens." * bool(self._freed)
         return Finding(
@@ -83,27 +85,40 @@ class CacheBreakDetector(Detector):
         )
 
 
-def _first_difference(change: Change, previous: Step) -> _Break | None:
+def _first_difference(change: Change, previous: Step) -> Break | None:
     step = change.step
-    if (
-        step.tools is not None
-        and previous.tools is not None
-        and previous.tools != step.tools
-        and _listing(previous.tools) != _listing(step.tools)
-    ):
-        old, new = next((a, b) for a, b in zip_longest(_listing(previous.tools), _listing(step.tools)) if a != b)
-        is_order = sorted(_listing(previous.tools)) == sorted(_listing(step.tools))
-        return _Break(
-            "the order of its tools" if is_order else "its tools", None, old or "nothing", new or "nothing", 0
-        )
+    if found := break_in_tools(previous.tools, step.tools):
+        return found
     at = change.kept
     if not change.rewritten or at >= min(len(previous.request), len(step.request)):
         return None
-    old, new = (mask(all_text(request[at])) for request in (previous.request, step.request))
+    return break_at(at, previous.request, step.request, step.tools)
+
+
+def break_in_tools(before: Sequence[Tool] | None, after: Sequence[Tool] | None) -> Break | None:
+    """None if the tools are the same, or unknown on either side."""
+    if before is None or after is None or before == after or (had := _listing(before)) == (has := _listing(after)):
+        return None
+    old, new = next((a, b) for a, b in zip_longest(had, has) if a != b)
+    where = "the order of its tools" if sorted(had) == sorted(has) else "its tools"
+    return Break(where, None, old or "nothing", new or "nothing", 0)
+
+
+def break_at(at: int, before: Sequence[Message], after: Sequence[Message], tools: Sequence[Tool] | None) -> Break:
+    """The first line that differs in the first message that does."""
+    old, new = (mask(all_text(request[at])) for request in (before, after))
     pairs = enumerate(zip_longest(old.splitlines(), new.splitlines(), fillvalue=""), 1)
     line, (old, new) = next(((n, pair) for n, pair in pairs if pair[0] != pair[1]), (1, (old, new)))
-    where = f"message {at} ({step.request[at].role})" + f", line {line}" * (line > 1)
-    return _Break(where, at, old, new, ESTIMATE.tools(step.tools) + sum(map(estimated, step.request[:at])))
+    where = f"message {at} ({after[at].role})" + f", line {line}" * (line > 1)
+    return Break(where, at, old, new, ESTIMATE.tools(tools) + sum(map(estimated, after[:at])))
+
+
+def cache_saving(model: str | None, tokens: int, overrides: Mapping[str, ModelSpec]) -> float | None:
+    """The US dollars by which these tokens are cheaper from the cache, or None for a model without a price."""
+    facts = model_facts(model, overrides=overrides)
+    fresh = facts.cost(Usage(input_tokens=tokens, output_tokens=0))
+    cached = facts.cost(Usage(input_tokens=tokens, cached_tokens=tokens, output_tokens=0))
+    return None if fresh is None or cached is None else fresh - cached
 
 
 def _unchanged_tail(change: Change) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ctxhealth.model.detector import Exchange
+from ctxhealth.model.detector import Change, Exchange
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
@@ -13,6 +13,8 @@ from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
+from ctxhealth.packs.linking import Linker
+from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Guarded, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
@@ -53,6 +55,7 @@ class LiveSession:
         self.open_runs: set[int] = set()
         self.writer = SessionWriter(origin.session_id, rows)
         self._analyzer = Analyzer(origin.settings, origin.session_id)
+        self._linker = Linker()
         self._readers: Recent[object, RequestReader] = Recent(MAX_CONVERSATIONS)
         self._in_flight: Recent[CallStarted, _InFlight] = Recent(_MAX_IN_FLIGHT)
         self._asked: Recent[int, list[_Asked]] = Recent(2 * MAX_CONVERSATIONS)
@@ -125,7 +128,15 @@ class LiveSession:
         for exchange in exchanges:
             if not exchange.inherited or exchange is exchanges[-1]:
                 self._note_results(exchange, step.number)
+        self._note_packs(change)
         return _InFlight(event, change.step, change.previous.number if change.previous else None)
+
+    def _note_packs(self, change: Change) -> None:
+        try:
+            for offer in self._linker.packs_in(change):
+                self.writer.pack_sent(offer.id, change.step.number, offer.rows)
+        except Exception as error:
+            note_fault("a step could not be linked to its pack", error)
 
     def _note_results(self, exchange: Exchange, number: int) -> None:
         """After a handoff, the results of the step before come in another agent's request, as inherited."""

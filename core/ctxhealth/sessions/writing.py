@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ from ctxhealth.text.tokens import estimated
 
 # Remembering what was written only saves work: the store ignores a repeat.
 _REMEMBERED_CONTENTS = 512
-# Agents that take turns each have their own tools and parameters.
+# Agents that take turns each have their own tools, parameters and packs.
 _REMEMBERED_DOCUMENTS = 16
 
 
@@ -52,6 +52,7 @@ class SessionWriter:
         self._steps: Recent[int, _Written] = Recent(2 * MAX_CONVERSATIONS)
         self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
         self._documents: Recent[str, tuple[tuple[str, Capture, object], str]] = Recent(_REMEMBERED_DOCUMENTS)
+        self._packs: Recent[str, bool] = Recent(_REMEMBERED_DOCUMENTS)
         self._tags: set[str] = set()
         self._secrets = Known()
 
@@ -61,7 +62,7 @@ class SessionWriter:
 
     def forget(self) -> None:
         """Refer to nothing written so far, as it may not have reached the store."""
-        for memory in (self._steps, self._contents, self._documents, self._tags):
+        for memory in (self._steps, self._contents, self._documents, self._packs, self._tags):
             memory.clear()
 
     def step(self, step: Step, previous: int | None) -> list[str]:
@@ -176,6 +177,13 @@ class SessionWriter:
 
     def parent(self, parent_id: str | None, step: int) -> None:
         self._add("parents", parent_id=parent_id, step=step)
+
+    def pack_sent(self, pack_id: str, step: int, rows: Callable[[Filter], Iterable[Row]]) -> None:
+        """`rows` gives the pack's own rows, and is called only if this session has not written them."""
+        if not self._packs.get(pack_id):
+            self._rows += rows(self._filter)
+            self._packs.put(pack_id, True)
+        self._add("pack_steps", step=step, pack_id=pack_id)
 
     def tags(self, tags: Iterable[str]) -> None:
         for tag in set(tags) - self._tags:
