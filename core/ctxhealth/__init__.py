@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         BudgetError,
         ContextHealthError,
         InputError,
+        PolicyError,
         RunHalted,
         SessionNotFoundError,
         StoreError,
@@ -25,6 +26,15 @@ if TYPE_CHECKING:
     from ctxhealth.model.parts import Media, Opaque, Text, Thinking, ToolCall, ToolResult
     from ctxhealth.model.settings import ModelSpec, Settings
     from ctxhealth.model.step import Step, Tool, Usage
+    from ctxhealth.packs.bom import BillOfMaterials
+    from ctxhealth.packs.compiled import CompiledPack
+    from ctxhealth.packs.items import Attachment
+    from ctxhealth.packs.memory import Memory
+    from ctxhealth.packs.pack import ContextPack
+    from ctxhealth.packs.policy import ContextPolicy
+    from ctxhealth.packs.references import Reference
+    from ctxhealth.packs.specs.spec import PackSpec
+    from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
     from ctxhealth.plugins.adapter import Adapter
     from ctxhealth.plugins.hooks import hookimpl
     from ctxhealth.repair.compressed import Compressed
@@ -47,13 +57,18 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Adapter",
+    "Attachment",
+    "BillOfMaterials",
     "BudgetError",
     "Cause",
     "Change",
     "Cleared",
+    "CompiledPack",
     "Compressed",
     "Confidence",
     "ContextHealthError",
+    "ContextPack",
+    "ContextPolicy",
     "ContextScanner",
     "Detector",
     "Edit",
@@ -65,11 +80,16 @@ __all__ = [
     "InputError",
     "Intervention",
     "Loss",
+    "MCPToolBudgeter",
     "Media",
+    "Memory",
     "Message",
     "ModelSpec",
     "Monitor",
     "Opaque",
+    "PackSpec",
+    "PolicyError",
+    "Reference",
     "Replay",
     "RunHalted",
     "ScanResult",
@@ -119,6 +139,7 @@ __getattr__, __dir__ = lazy_exports(
             "BudgetError",
             "ContextHealthError",
             "InputError",
+            "PolicyError",
             "RunHalted",
             "SessionNotFoundError",
             "StoreError",
@@ -130,6 +151,15 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.model.parts": ["Media", "Opaque", "Text", "Thinking", "ToolCall", "ToolResult"],
         "ctxhealth.model.settings": ["ModelSpec", "Settings"],
         "ctxhealth.model.step": ["Step", "Tool", "Usage"],
+        "ctxhealth.packs.bom": ["BillOfMaterials"],
+        "ctxhealth.packs.compiled": ["CompiledPack"],
+        "ctxhealth.packs.items": ["Attachment"],
+        "ctxhealth.packs.memory": ["Memory"],
+        "ctxhealth.packs.pack": ["ContextPack"],
+        "ctxhealth.packs.policy": ["ContextPolicy"],
+        "ctxhealth.packs.references": ["Reference"],
+        "ctxhealth.packs.specs.spec": ["PackSpec"],
+        "ctxhealth.packs.tools.budgeter": ["MCPToolBudgeter"],
         "ctxhealth.plugins.adapter": ["Adapter"],
         "ctxhealth.plugins.hooks": ["hookimpl"],
         "ctxhealth.repair.compressed": ["Compressed"],

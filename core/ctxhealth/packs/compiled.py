@@ -16,11 +16,13 @@ from ctxhealth.model.step import Tool
 from ctxhealth.packs import reports, saving
 from ctxhealth.packs.decisions import Decision
 from ctxhealth.packs.health import deductions
+from ctxhealth.packs.policy import ContextPolicy
 from ctxhealth.sessions.health import FULL_HEALTH, Deduction
 
 if TYPE_CHECKING:
     from ctxhealth.packs.bom import BillOfMaterials
     from ctxhealth.packs.caching import CachePlan
+    from ctxhealth.sessions.stores import StoreChoice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,7 @@ class CompiledPack:
     reserved_output_tokens: int
     tokens: int
     tokenizer: str
+    policy: ContextPolicy = field(default_factory=ContextPolicy, repr=False)
     tools: tuple[Tool, ...] = field(repr=False)
     decisions: tuple[Decision, ...] = field(repr=False)
     messages: tuple[Message, ...] = field(repr=False)
@@ -78,17 +81,17 @@ class CompiledPack:
 
         return bill_of(self)
 
-    def cache_plan(self) -> CachePlan:
-        """The prefix that a provider can cache, and what breaks it."""
+    def cache_plan(self, *, previous: CompiledPack | None = None) -> CachePlan:
+        """The prefix that a provider can cache, and what breaks it, also against the `previous` call's pack."""
         from ctxhealth.packs.caching import plan_cache
 
-        return plan_cache(self)
+        return plan_cache(self, previous=previous)
 
-    def to_request(self, format: str = "openai-chat", **options: Any) -> dict[str, Any]:
-        """The keyword arguments of a provider's call."""
+    def to_request(self, format: str = "openai-chat", *, cache: bool | Literal["1h"] = True) -> dict[str, Any]:
+        """The keyword arguments of a provider's call. `cache` adds the provider's cache key or marks."""
         from ctxhealth.packs.output import to_request
 
-        return to_request(self, format, **options)
+        return to_request(self, format, cache=cache)
 
     def to_messages(self, format: str = "openai-chat") -> list[Any]:
         """The messages alone, in any registered format."""
@@ -96,11 +99,11 @@ class CompiledPack:
 
         return to_messages(self, format)
 
-    def record(self, *, store: Any = None) -> None:
-        """Writes the pack to the store, where SQL joins it to the steps that sent it."""
+    def record(self, *, store: StoreChoice = None, capture: str | None = None) -> str:
+        """Writes the pack to the store, where SQL joins it to the steps that sent it. Returns its id."""
         from ctxhealth.packs.recording import record
 
-        record(self, store=store)
+        return record(self, store=store, capture=capture)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, the content that is sent too."""

@@ -9,7 +9,7 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.packs.items import Item
 
 Status = Literal["included", "compressed", "truncated", "excluded"]
-Ground = Literal["required", "score", "policy", "budget", "load_failed", "duplicate"]
+Ground = Literal["required", "score", "policy", "budget", "load_failed", "duplicate", "empty"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

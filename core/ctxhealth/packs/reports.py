@@ -88,7 +88,7 @@ def _findings(compiled: CompiledPack) -> list[tuple[int, Finding]]:
 def _finding_line(points: int, finding: Finding) -> str:
     evidence = f" ({quote(finding.evidence, 400)})" if finding.evidence else ""
     cost = f"-{points} " if points else ""
-    return f"{cost}{finding.severity} {finding.kind}: {quote(finding.summary)}{evidence}. {finding.advice}".rstrip()
+    return f"{cost}{finding.severity} {finding.kind}: {quote(finding.summary).rstrip('.')}{evidence}. {finding.advice}".rstrip()
 
 
 def _text(compiled: CompiledPack) -> Iterator[str]:

@@ -14,6 +14,7 @@ from ctxhealth.model.message import Message
 from ctxhealth.model.step import Tool
 from ctxhealth.packs.decisions import Decision
 from ctxhealth.packs.items import Attachment, Item, Sensitivity, Trust
+from ctxhealth.packs.policy import ContextPolicy
 
 if TYPE_CHECKING:
     from ctxhealth.packs.compiled import CompiledPack
@@ -29,6 +30,7 @@ def written(compiled: CompiledPack) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         **{name: getattr(compiled, name) for name in FACTS},
+        "policy": compiled.policy.to_dict(),
         "tools": [plain(_fields(tool)) for tool in compiled.tools],
         "decisions": list(map(written_decision, compiled.decisions)),
         "messages": [plain(message.to_dict()) for message in compiled.messages],
@@ -67,11 +69,13 @@ def read(text: str | bytes) -> tuple[object, dict[str, Any]]:
         "messages": Message.from_dict,
         "findings": _read_finding,
     }
-    if missing := [key for key in ("id", *FACTS, "places", *readers) if key not in data]:
+    if missing := [key for key in ("id", *FACTS, "policy", "places", *readers) if key not in data]:
         raise InputError("the key is missing", missing[0])
     pack = {name: data[name] for name in FACTS}
-    place = "places"
+    place = "policy"
     try:
+        pack["policy"] = ContextPolicy.from_dict(data["policy"])
+        place = "places"
         pack["places"] = dict(data["places"])
         for key, reader in readers.items():
             place, entries = key, []

@@ -1,0 +1,163 @@
+"""Policy first: screening the items, and loading the references that pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from ctxhealth.formats.mending import mend_pairs
+from ctxhealth.model.errors import InputError, LoadError, PolicyError, describe
+from ctxhealth.model.finding import Finding
+from ctxhealth.model.step import Tool
+from ctxhealth.packs.candidates import Candidate
+from ctxhealth.packs.driving import Errand, Steps
+from ctxhealth.packs.items import Attachment, Item
+from ctxhealth.packs.references import Reference
+from ctxhealth.packs.rendering import is_blank
+from ctxhealth.packs.screening import Screen, Verdict
+from ctxhealth.repair.thinking import unbound
+from ctxhealth.text.encoding import well_formed
+from ctxhealth.text.tokens import Tokenizer
+
+
+class Entry(NamedTuple):
+    """What was added. With a `reference`, the content is yet to be loaded.
+
+    `aliases` are other names of its source, which a policy may forbid. `modified_at` dates a file for the policy
+    alone: it differs with each checkout, so it stays out of the pack.
+    """
+
+    item: Item
+    reference: Reference | None = None
+    aliases: tuple[str, ...] = ()
+    modified_at: datetime | None = None
+
+
+def entry_of(item: Item, reference: Reference, *, loaded: bool) -> Entry:
+    source = item.source or well_formed(reference.source)
+    aliases = tuple(each for each in (reference.source, reference.alias) if each and each != source)
+    return Entry(replace(item, source=source), None if loaded else reference, aliases, reference.modified_at())
+
+
+def expanded(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """One entry for each file of a glob, named for its path."""
+    names = {entry.item.name for entry in entries}
+    for entry in entries:
+        item, given = entry.item, entry.reference
+        if given is None:
+            yield entry
+            continue
+        for reference in given.expand():
+            name = item.name
+            if reference is not given:
+                name = stem = ("" if name == given.source else f"{name}/") + well_formed(reference.source)
+                copies = 1
+                while name in names:
+                    copies += 1
+                    name = f"{stem} ({copies})"
+                names.add(name)
+            yield entry_of(replace(item, name=name), reference, loaded=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    screen: Screen
+    tokenizer: Tokenizer
+    model: str | None
+
+    def admit(self, entry: Entry) -> Candidate:
+        """Excluded already, measured, or waiting to be loaded."""
+        candidate = Candidate(entry.item, entry.reference)
+        if entry.reference or entry.aliases or entry.modified_at:
+            verdict = self._provenance(entry)
+            if not self._passes(candidate, verdict) or entry.reference:
+                return candidate
+        self._read(candidate, candidate.item)
+        return candidate
+
+    def load(self, candidates: Iterable[Candidate]) -> Steps[None]:
+        waiting = [(each, each.reference) for each in candidates if each.reference]
+        if not waiting:
+            return
+        outcomes = yield [Errand(reference.load, reference.aload) for _, reference in waiting]
+        for (candidate, _), outcome in zip(waiting, outcomes, strict=True):
+            candidate.reference = None
+            if isinstance(outcome, str):
+                self._read(candidate, replace(candidate.item, content=well_formed(outcome)))
+                continue
+            cause = self.screen.label(outcome.cause if isinstance(outcome, LoadError) else describe(outcome))
+            if candidate.item.required:
+                raise LoadError(f"it is required, and could not be loaded: {cause}", f"item {candidate.item.name!r}")
+            candidate.exclude("load_failed", f"could not be loaded: {cause}")
+
+    def task(self, task: str) -> tuple[str, tuple[Finding, ...]]:
+        verdict = _demanded(self.screen.text(task))
+        return verdict.item.content, verdict.findings
+
+    def tools(self, tools: Sequence[Tool]) -> tuple[tuple[Tool, ...], tuple[Finding, ...]]:
+        """Their definitions are sent too, so the rules on content apply."""
+        if not tools:
+            return (), ()
+        data = [[tool.name, tool.description, tool.parameters, tool.raw] for tool in tools]
+        verdict = _demanded(
+            self.screen._read(Verdict(Item(name="tools", attachments=(Attachment(kind="data", data=data),)), True))
+        )
+        return tuple(Tool(*fields) for fields in verdict.item.attachments[0].data), verdict.findings
+
+    def refuse_size(self, candidate: Candidate, tokens: int) -> None:
+        policy = self.screen.policy
+        reason = f"it takes {tokens:,} tokens, more than max_item_tokens, which is {policy.max_item_tokens:,}"
+        self._passes(candidate, self.screen._refusal(candidate.item, reason))
+
+    def _provenance(self, entry: Entry) -> Verdict:
+        item = entry.item
+        dated = item
+        if self.screen.policy.max_age_days is not None and not (item.updated_at or item.created_at):
+            dated = replace(item, updated_at=entry.modified_at)
+        for alias in entry.aliases or (None,):
+            verdict = self.screen.before_loading(dated, alias=alias)
+            if not verdict.allowed:
+                break
+        return verdict._replace(item=replace(verdict.item, updated_at=item.updated_at))
+
+    def _read(self, candidate: Candidate, item: Item) -> None:
+        if not self._passes(candidate, self.screen(item)):
+            return
+        if candidate.item.messages:
+            candidate.item = self._sendable(candidate.item)
+        if is_blank(candidate.item):
+            if item.required:
+                raise InputError("it is required, but empty", f"item {candidate.item.name!r}")
+            candidate.exclude("empty", "it is empty")
+            return
+        candidate.measure(self.tokenizer)
+        cap = self.screen.policy.max_item_tokens
+        if cap is not None and candidate.tokens > cap and item.shorten == "never":
+            self.refuse_size(candidate, candidate.tokens)
+
+    def _passes(self, candidate: Candidate, verdict: Verdict) -> bool:
+        candidate.item = verdict.item
+        if verdict.findings:
+            candidate.note(verdict.findings)
+        if not verdict.allowed:
+            if verdict.item.required:
+                _demanded(verdict)
+            candidate.exclude("policy", verdict.reason)
+        return verdict.allowed
+
+    def _sendable(self, item: Item) -> Item:
+        """A history that its provider accepts, though the pack puts other messages before it."""
+        given = [message for message in item.messages if message.parts]
+        bare = list(filter(None, unbound(given, 0, self.model)))
+        mended = mend_pairs(bare).messages
+        notes = ["removed thinking that was bound to another prefix"] if bare != given else []
+        notes += ["mended tool pairs"] if mended != bare else []
+        return replace(item, messages=tuple(mended), transformations=(*item.transformations, *notes))
+
+
+def _demanded(verdict: Verdict) -> Verdict:
+    if not verdict.allowed:
+        raise PolicyError(verdict.item.name, verdict.reason)
+    return verdict

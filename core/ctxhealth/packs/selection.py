@@ -1,0 +1,118 @@
+"""Spending the budget: on the required items, and then on the others by score."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from ctxhealth.model.errors import BudgetError
+from ctxhealth.packs.admission import Gate
+from ctxhealth.packs.candidates import Candidate
+from ctxhealth.packs.driving import Steps
+from ctxhealth.packs.rendering import checksum, is_instruction, messages_of, size_of
+from ctxhealth.packs.scoring import NEUTRAL_RELEVANCE, Scorer
+from ctxhealth.packs.shortening import LEAST_CONTENT, Shortener
+from ctxhealth.text.quoting import quote
+
+# An error names the largest items; the rest are summed.
+_NAMED = 8
+
+
+@dataclass(slots=True)
+class Selection:
+    """`left` is what remains of `room`, and `cap` the most that one item may take."""
+
+    gate: Gate
+    shortener: Shortener
+    room: int
+    fixed: dict[str, int]
+    left: int
+    cap: int | None
+    taken: dict[Hashable, str]
+
+    def take_required(self, required: Sequence[Candidate]) -> Steps[None]:
+        """What is missing comes off the largest items that may be shortened."""
+        wanted = {each: self._capped(each.tokens) for each in required}
+        is_tight = sum(wanted.values()) > self.left
+        least = {each: self.shortener.least(each) if is_tight else wanted[each] for each in required}
+        for each in required:
+            if least[each] > wanted[each]:
+                self.gate.refuse_size(each, each.tokens)
+        spare = self.left - sum(least.values())
+        if spare < 0:
+            raise self._too_much(least)
+        # The modest go first, so that what they leave of an equal share passes to the rest.
+        for done, each in enumerate(sorted(required, key=lambda each: wanted[each] - least[each])):
+            limit = min(wanted[each], least[each] + spare // (len(required) - done))
+            self.taken.setdefault(_sameness(each), each.item.name)
+            if not (yield from self.shortener.fit(each, limit)):
+                if limit == self.cap:
+                    self.gate.refuse_size(each, each.tokens)
+                raise self._too_much(least | {each: each.tokens})
+            spare += least[each] - each.tokens
+            self.left -= each.tokens
+            each.include("required", "required")
+
+    def load_what_can_fit(self, optional: Sequence[Candidate], scorer: Scorer) -> Steps[None]:
+        """A reference stays unread if it cannot fit beside the items that outrank it however relevant it turns out."""
+        low, high = (0.0, 1.0) if self.shortener.task else (NEUTRAL_RELEVANCE, NEUTRAL_RELEVANCE)
+        needs = {each: self._least_need(each) for each in optional if each.reference}
+        while waiting := [each for each in needs if each.reference and not each.decision]:
+            sizes = {each: needs[each] for each in waiting}
+            distinct = {_sameness(each): each for each in optional if not each.reference and not each.decision}
+            sizes |= {each: self._capped(each.tokens) for key, each in distinct.items() if key not in self.taken}
+            floors = sorted((-scorer(each.item, size, low), size) for each, size in sizes.items())
+            lefts = [self.left]
+            for _, size in floors:
+                lefts.append(lefts[-1] - size if size <= lefts[-1] else lefts[-1])
+            rooms = {each: lefts[bisect_left(floors, (-scorer(each.item, needs[each], high), 0))] for each in waiting}
+            # Those passed over are weighed again after each wave, in which a load may fail or prove small.
+            if wave := [each for each in waiting if needs[each] <= rooms[each]]:
+                yield from self.gate.load(wave)
+                continue
+            for each in waiting:
+                each.exclude("budget", f"not loaded: needs at least {needs[each]:,} tokens, {rooms[each]:,} left")
+
+    def take_optional(self, optional: Sequence[Candidate], relevances: Sequence[float], scorer: Scorer) -> Steps[None]:
+        """Best first, and equals in the order added. One that does not fit leaves its room to the next."""
+        for each, relevance in zip(optional, relevances, strict=True):
+            each.score = scorer(each.item, self._capped(each.tokens), relevance)
+        for rank, each in enumerate(sorted(optional, key=lambda each: -(each.score or 0)), 1):
+            sameness, limit = _sameness(each), self._capped(self.left)
+            if sameness in self.taken:
+                each.exclude("duplicate", f"the same as {self.taken[sameness]!r}")
+            elif each.tokens <= limit or (yield from self.shortener.fit(each, limit)):
+                self.taken[sameness] = each.item.name
+                self.left -= each.tokens
+                each.include("score", f"ranked {rank:,} of {len(optional):,}")
+            elif limit == self.cap:
+                self.gate.refuse_size(each, each.tokens)
+            else:
+                place = f"ranked {rank:,} of {len(optional):,}"
+                each.exclude("budget", f"{place}; needs {each.tokens:,} tokens, {self.left:,} left")
+
+    def _least_need(self, candidate: Candidate) -> int:
+        item, content = candidate.item, candidate.reference.least_tokens() if candidate.reference else 0
+        wrapping = size_of(messages_of(replace(item, content="")), self.gate.tokenizer)
+        need = wrapping + (content if item.shorten == "never" else min(content, LEAST_CONTENT))
+        if need > self._capped(need):
+            self.gate.refuse_size(candidate, need)
+        return need
+
+    def _capped(self, tokens: int) -> int:
+        return tokens if self.cap is None else min(tokens, self.cap)
+
+    def _too_much(self, sizes: dict[Candidate, int]) -> BudgetError:
+        largest = sorted(sizes, key=lambda each: -sizes[each])
+        parts = {f"required item {each.item.name!r}": sizes[each] for each in largest[:_NAMED]}
+        parts["other required items"] = sum(sizes[each] for each in largest[_NAMED:])
+        parts = {quote(name): tokens for name, tokens in (parts | self.fixed).items() if tokens}
+        return BudgetError(sum(sizes.values()) + sum(self.fixed.values()), self.room, parts)
+
+
+def _sameness(candidate: Candidate) -> Hashable:
+    """An instruction is not said already by a document with the same words, nor a trusted text by an untrusted one."""
+    item = candidate.item
+    said = checksum(item) if item.attachments or item.messages else item.content
+    return is_instruction(item), item.trust_level == "untrusted", said
