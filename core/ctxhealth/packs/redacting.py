@@ -10,8 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from ctxhealth.model.message import Message
-from ctxhealth.model.parts import Media, Part, Text, Thinking, ToolResult, part_from_dict, part_to_dict
+from ctxhealth.model.parts import Media, Part, Text, ToolResult, part_from_dict, part_to_dict
 from ctxhealth.packs.items import Attachment, Item
+from ctxhealth.repair.thinking import without_thinking
 from ctxhealth.text.masking import Known, _is_blob
 from ctxhealth.text.scanning import ContextScanner, Sensitive, sift
 from ctxhealth.text.secrets.names import classify_name
@@ -116,12 +117,11 @@ class Redactor:
             if len(self.found) == before:
                 messages.append(message)
                 continue
-            # Thinking is signed together with all that precedes it, so none survives from the first edit on.
-            kept = tuple(part for part in parts if not isinstance(part, Thinking))
             if name != message.name:
                 name = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")  # All that providers accept in a name.
-            if kept or not parts:
-                messages.append(replace(message, parts=kept, name=name, extra=extra))
+            # Thinking is signed together with all that precedes it, so none survives from the first edit on.
+            if kept := without_thinking(replace(message, parts=parts, name=name, extra=extra)):
+                messages.append(kept)
         return tuple(messages)
 
     def _part(self, part: Part) -> Part:
