@@ -101,15 +101,13 @@ class Gate:
         if not tools:
             return (), ()
         data = [[tool.name, tool.description, tool.parameters, tool.raw] for tool in tools]
-        verdict = _demanded(
-            self.screen._read(Verdict(Item(name="tools", attachments=(Attachment(kind="data", data=data),)), True))
-        )
+        verdict = _demanded(self.screen.content(Item(name="tools", attachments=(Attachment(kind="data", data=data),))))
         return tuple(Tool(*fields) for fields in verdict.item.attachments[0].data), verdict.findings
 
     def refuse_size(self, candidate: Candidate, tokens: int) -> None:
         policy = self.screen.policy
         reason = f"it takes {tokens:,} tokens, more than max_item_tokens, which is {policy.max_item_tokens:,}"
-        self._passes(candidate, self.screen._refusal(candidate.item, reason))
+        self._passes(candidate, self.screen.refusal(candidate.item, reason))
 
     def _provenance(self, entry: Entry) -> Verdict:
         item = entry.item

@@ -50,7 +50,7 @@ class BillOfMaterials:
     tokenizer: str
     health_score: int
     findings: dict[str, Severity] = field(repr=False)
-    policy: dict[str, Any] | None = field(repr=False)
+    policy: dict[str, Any] = field(repr=False)
     tools: dict[str, str] = field(repr=False)
     items: tuple[Material, ...] = field(repr=False)
 
@@ -99,11 +99,10 @@ class BillOfMaterials:
             if item.name in seen:
                 raise InputError("an earlier item has the same name", f"items[{at}].name")
             seen.add(item.name)
-        if bill.policy is not None:
-            try:
-                ContextPolicy.from_dict(bill.policy)
-            except InputError as error:
-                raise (error if error.place == "policy" else error.within("policy")) from None
+        try:
+            ContextPolicy.from_dict(bill.policy)
+        except InputError as error:
+            raise (error if error.place == "policy" else error.within("policy")) from None
         return bill
 
     def to_markdown(self) -> str:
@@ -126,7 +125,7 @@ class BillOfMaterials:
         yield f"Tokens: {self.tokens:,} of {room:,} ({self.tokenizer}); {self.reserved_output_tokens:,} more reserved"
         found = ", ".join(f"{severity} {kind}" for kind, severity in self.findings.items())
         yield f"Health: {self.health_score}/100" + (f" ({found})" if found else "")
-        yield "Policy: none" if self.policy is None else str(ContextPolicy.from_dict(self.policy))
+        yield str(ContextPolicy.from_dict(self.policy))
         facts = {"Model": self.model, "Task": self.task, "Secrets in the task": tally(self.task_secrets)}
         yield from (f"{label}: {value}" for label, value in (facts | {"Pack": self.pack_id}).items() if value)
 
@@ -157,7 +156,7 @@ class BillOfMaterials:
 
 
 def bill_of(compiled: CompiledPack) -> BillOfMaterials:
-    policy: ContextPolicy | None = getattr(compiled, "policy", None)
+    policy = compiled.policy
     inspector = Inspector(policy)
     excluded = sorted(compiled.excluded, key=lambda each: each.item.name)
     items = tuple(map(inspector.material, (*compiled.included, *excluded)))
@@ -182,7 +181,7 @@ def bill_of(compiled: CompiledPack) -> BillOfMaterials:
         tokenizer=inspector.label(compiled.tokenizer),
         health_score=compiled.health_score,
         findings=findings,
-        policy=None if policy is None else _written(policy, inspector),
+        policy=_written(policy, inspector),
         tools={
             inspector.label(tool.name): digest(inspector.label(json.dumps([tool.description, tool.parameters])))
             for tool in compiled.tools

@@ -148,9 +148,9 @@ def _settings(before: BillOfMaterials, after: BillOfMaterials) -> Iterator[Chang
         # Only the start of a task is kept, and the change may lie beyond it.
         tasks = (before.task, after.task) if before.task != after.task else (before.task_checksum, after.task_checksum)
         yield Change("", "task", *tasks)
-    old, new = before.policy or {}, after.policy or {}
+    old, new = before.policy, after.policy
     for rule in old | new:
-        if old.get(rule) != new.get(rule) and (old.get(rule) or new.get(rule) or (old and new)):
+        if old.get(rule) != new.get(rule):
             yield Change("", f"policy.{rule}", old.get(rule), new.get(rule))
 
 

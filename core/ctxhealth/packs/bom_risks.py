@@ -15,8 +15,6 @@ from ctxhealth.packs.policy import ACTIONS, ContextPolicy
 if TYPE_CHECKING:
     from ctxhealth.packs.bom import BillOfMaterials
 
-_NO_POLICY = ContextPolicy(secrets="allow", max_sensitivity=Sensitivity.SECRET)
-
 
 @dataclass(frozen=True, slots=True)
 class Risk:
@@ -57,7 +55,7 @@ def rising_risks(before: BillOfMaterials, after: BillOfMaterials) -> Iterator[Ri
         # Exposed values are counted item by item above.
         if severity > before.findings.get(kind, Severity.INFO) and not kind.endswith("_exposed"):
             yield Risk("finding", "", f"a new {severity} finding: {kind}")
-    policies = (_NO_POLICY if bill.policy is None else ContextPolicy.from_dict(bill.policy) for bill in (before, after))
+    policies = (ContextPolicy.from_dict(bill.policy) for bill in (before, after))
     yield from (Risk("policy", "", f"the policy is laxer in {rule}") for rule in _loosened(*policies))
 
 

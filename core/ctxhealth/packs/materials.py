@@ -65,12 +65,12 @@ FIELDS = tuple(each.name for each in fields(Material))
 
 
 class Inspector:
-    """Reads what is sent for itself, as a lax policy, or none, has not looked."""
+    """Reads what is sent for itself, as a lax policy has not looked."""
 
-    def __init__(self, policy: ContextPolicy | None) -> None:
-        self._secrets = ContextScanner(personal=False, patterns=policy.patterns if policy else None)
+    def __init__(self, policy: ContextPolicy) -> None:
+        self._secrets = ContextScanner(personal=False, patterns=policy.patterns)
         self._personal = ContextScanner(secrets=False)
-        self._is_screened = policy is not None and policy.secrets in ("redact", "refuse")
+        self._is_screened = policy.secrets in ("redact", "refuse")
         self._labels: dict[str, str] = {}
         self._names: set[str] = set()
 

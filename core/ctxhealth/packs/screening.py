@@ -14,7 +14,7 @@ from ctxhealth.packs.items import Item, Sensitivity, Trust
 from ctxhealth.packs.policy import ContextPolicy
 from ctxhealth.packs.redacting import Redactor
 from ctxhealth.packs.sources import SourceRules
-from ctxhealth.text.scanning import Category, ContextScanner, Sensitive
+from ctxhealth.text.scanning import Category, ContextScanner, Sensitive, is_clean
 
 SECONDS_PER_DAY = 86_400
 _HIDING = ("redact", "refuse")
@@ -49,7 +49,7 @@ class Screen:
         self._trusted = frozenset(level for level in Trust if level >= policy.min_trust)
         self._cleared = frozenset(level for level in Sensitivity if level <= policy.max_sensitivity)
         self._provenance = policy.require_provenance if isinstance(policy.require_provenance, tuple) else ()
-        self._plain_labels: set[str | None] = {None}
+        self._plain_labels: set[str] = set()
         self._real_names: dict[str, str] = {}
         self._real_sources: dict[tuple[str, str | None], str | None] = {}
 
@@ -57,7 +57,7 @@ class Screen:
         """Judge all but the content. `alias` is another name of the source, such as the link that led to it."""
         objection = self._objection(item) or (alias and self._sources.ban(alias))
         item, findings = self._relabelled(item)
-        return self._refusal(item, objection) if objection else Verdict(item, True, "", findings)
+        return self.refusal(item, objection) if objection else Verdict(item, True, "", findings)
 
     def __call__(self, item: Item) -> Verdict:
         """Judge the whole item, and redact it."""
@@ -66,7 +66,19 @@ class Screen:
 
     def text(self, text: str, *, name: str = "task") -> Verdict:
         """Judge a text that has no provenance, such as the task. What may be sent is the verdict's `item.content`."""
-        return self._read(Verdict(Item(name=name, content=text), True))
+        return self.content(Item(name=name, content=text))
+
+    def content(self, item: Item) -> Verdict:
+        """Apply only the rules on secrets and personal data."""
+        return self._read(Verdict(item, True))
+
+    def refusal(self, item: Item, reason: str) -> Verdict:
+        """The verdict on an item that breaks a rule."""
+        reason = self.label(reason)
+        if self.policy.strict:
+            raise PolicyError(item.name, reason)
+        finding = _finding("policy_refusal", Severity.INFO, item, f"was refused: {reason}")
+        return Verdict(replace(item, content="", attachments=(), messages=()), False, reason, (finding,))
 
     def label(self, text: str) -> str:
         """A text that is fit for a report, such as the error of a loader."""
@@ -90,10 +102,23 @@ class Screen:
                 return f"it is older than max_age_days, which is {policy.max_age_days:g}"
         return None
 
+    def _has_plain_labels(self, item: Item) -> bool:
+        plain = self._plain_labels
+        for label in (item.name, item.source, item.kind, item.owner):
+            if label and label not in plain:
+                if not is_clean(self._labeller, label):
+                    return False
+                plain.add(label)
+        return True
+
     def _relabelled(self, item: Item) -> tuple[Item, tuple[Finding, ...]]:
+        is_plain = self._has_plain_labels(item)
+        if is_plain and not item.metadata:
+            return item, ()
         redactor = Redactor(self._labeller)
         name, source, kind, owner = (
-            self._label(each, redactor) for each in (item.name, item.source, item.kind, item.owner)
+            each if is_plain or not each else redactor.text(each)
+            for each in (item.name, item.source, item.kind, item.owner)
         )
         metadata = redactor.data(item.metadata) if item.metadata else item.metadata
         if not redactor.found:
@@ -105,14 +130,6 @@ class Screen:
         item = replace(item, name=str(name), source=source, kind=str(kind), owner=owner, metadata=metadata)
         return _noted(item, redactor.found, " in its labels")
 
-    def _label(self, label: str | None, redactor: Redactor) -> str | None:
-        if label is None or label in self._plain_labels:
-            return label
-        redacted = redactor.text(label)
-        if redacted == label:
-            self._plain_labels.add(label)
-        return redacted
-
     def _read(self, verdict: Verdict) -> Verdict:
         item, findings = verdict.item, verdict.findings
         if self._hider:
@@ -121,7 +138,7 @@ class Screen:
             if redactor.found:
                 if refused := [each for each in redactor.found if self._actions[each.category] == "refuse"]:
                     held = " and ".join(what for _, what in _tallies(refused))
-                    return self._refusal(item, f"it holds {held}")
+                    return self.refusal(item, f"it holds {held}")
                 if lost := len(item.attachments) - len(redacted.attachments):
                     note = f"removed attachments whose address is sensitive ({lost})"
                     redacted = replace(redacted, transformations=(*redacted.transformations, note))
@@ -133,13 +150,6 @@ class Screen:
             if redactor.found:
                 findings += _warnings(item, redactor.found)
         return Verdict(item, True, "", findings) if findings else verdict
-
-    def _refusal(self, item: Item, reason: str) -> Verdict:
-        reason = self.label(reason)
-        if self.policy.strict:
-            raise PolicyError(item.name, reason)
-        finding = _finding("policy_refusal", Severity.INFO, item, f"was refused: {reason}")
-        return Verdict(replace(item, content="", attachments=(), messages=()), False, reason, (finding,))
 
 
 def _scanner(policy: ContextPolicy, *, secrets: bool, personal: bool) -> ContextScanner | None:
@@ -187,5 +197,5 @@ def _warnings(item: Item, found: Sequence[Sensitive]) -> tuple[Finding, ...]:
 
 
 def _finding(kind: str, severity: Severity, item: Item, what: str, advice: str = "") -> Finding:
-    summary = f"{item.name!r} {what}."
+    summary = f"{item.name!r} {what}"
     return Finding(kind=kind, severity=severity, step=0, summary=summary, advice=advice, episode=f"{kind}:{item.name}")

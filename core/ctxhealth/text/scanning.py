@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.text.masking import MAX_PASSES, Known, edited, fingerprint, placeholder, secrets_in, shape_of
-from ctxhealth.text.personal import PERSONAL_RULES
 from ctxhealth.text.secrets.rule import Rule
 from ctxhealth.text.secrets.scanner import Scanner, Secret
+from ctxhealth.text.sieve import find_personal, may_hold_secrets
 
 Category = Literal["secret", "personal"]
 
@@ -20,7 +20,6 @@ _HIDDEN = "****"  # The same for every value, as a length narrows down a passwor
 _KIND = r"[a-z][a-z0-9_]{0,39}"
 # A repeat of nothing but a repeat, as in `(a+)+`, takes exponential time to fail.
 _NESTED_REPEAT = r"(?<!\\)\((?:\?:)?(?:\\.|\[[^\]]*\]|[^\\()])[+*]\)[+*](?!\+)"
-_PERSONAL = Scanner(PERSONAL_RULES)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,16 +77,20 @@ class ContextScanner:
         if not isinstance(text, str):
             raise InputError(f"expected a str, got {type(text).__name__}", "text")
         found = [_described(text, each, "secret") for each in self._own.find(text)] if self._own_kinds else []
-        if self._secrets:
+        if self._secrets and (known.secrets or may_hold_secrets(text)):
             found += [_described(text, each, "secret") for each in secrets_in(text, known)]
-        if self._personal:
-            found += [_described(text, each, "personal") for each in _PERSONAL.find(text)]
-        return _joined(found)
+        if self._personal and (personal := find_personal(text)):
+            found += [_described(text, each, "personal") for each in personal]
+        return _joined(found) if found else found
 
     def _placeholder(self, found: Sensitive, value: str) -> str:
         if found.category == "secret" and found.kind not in self._own_kinds:
             return placeholder(value)
         return f"[{found.category}:{found.kind}:{fingerprint(value)}]"
+
+
+def is_clean(scanner: ContextScanner, text: str) -> bool:
+    return not scanner._find(text, Known())
 
 
 def sift(scanner: ContextScanner, text: str, known: Known) -> tuple[str, list[Sensitive]]:
