@@ -1,1 +1,5 @@
 """A local embedding model, which sharpens relevance ranking."""
+
+from ctxhealth_embeddings.local import LocalEmbedder
+
+__all__ = ["LocalEmbedder"]

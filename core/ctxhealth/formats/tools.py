@@ -17,12 +17,20 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 
 def read_tools(tools: object) -> tuple[Tool, ...] | None:
     """None means that the tools are unknown, and an empty tuple that there are none."""
-    if tools is None:
-        return None
+    return None if tools is None else tuple(each("tools", _read_tool, listed_tools(tools)))
+
+
+def listed_tools(tools: object) -> list[Any]:
+    """The definitions as they were given, out of a list or of whatever holds one under `tools`."""
     tools = fields_of(tools).get("tools", tools)  # As an MCP server lists them.
     if not isinstance(tools, Iterable) or isinstance(tools, str | bytes | Mapping):
         raise expected("a list of tools", tools, "tools")
-    return tuple(each("tools", _read_tool, tools))
+    return list(tools)
+
+
+def is_function(tool: Tool) -> bool:
+    """False for a tool that is built into one provider's API."""
+    return tool.parameters is not None or tag(tool.raw) in ("", "function")
 
 
 def write_tool(tool: Tool, format: Format) -> Any:
@@ -32,9 +40,7 @@ def write_tool(tool: Tool, format: Format) -> Any:
 
 def port_tools(tools: Iterable[Tool], format: Format) -> list[Json]:
     """The function tools in another format's shape. Built-in tools belong to one provider, and are left out."""
-    return [
-        _function(tool, format) for tool in tools if tool.parameters is not None or tag(tool.raw) in ("", "function")
-    ]
+    return [_function(tool, format) for tool in tools if is_function(tool)]
 
 
 def _function(tool: Tool, format: Format) -> Json:

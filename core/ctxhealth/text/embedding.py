@@ -8,7 +8,7 @@ import inspect
 import math
 import time
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ctxhealth.model.errors import InputError
@@ -92,9 +92,12 @@ def as_embedder(given: object) -> Embedder | None:
     raise InputError(f"expected {kinds}, got {type(given).__name__}", "embedder")
 
 
-def similarity(one: Vector, other: Vector) -> float:
-    """The cosine of two vectors from an `Embedder`; 0 if either is empty."""
-    return 1 - math.dist(one, other) ** 2 / 2 if one and other else 0.0
+def cosines(many: Iterable[Vector], few: Iterable[Vector]) -> Iterator[list[float]]:
+    """For each of `many`, its cosine with each of `few`. They come from an `Embedder`; an empty one gives 0."""
+    others = [tuple(each) for each in few]
+    for vector in map(tuple, many):
+        # For vectors of length 1 the distance gives the cosine, and `math.dist` needs no NumPy to be quick.
+        yield [1 - math.dist(vector, other) ** 2 / 2 if vector and other else 0.0 for other in others]
 
 
 def _ask(client: Any, model: str, texts: list[str]) -> list[Vector]:

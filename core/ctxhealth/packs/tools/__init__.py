@@ -1,0 +1,1 @@
+"""Auditing a list of tools, and choosing from it."""

@@ -1,0 +1,106 @@
+"""`ctxhealth tools audit` and `ctxhealth tools select`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+
+from ctxhealth.formats.tools import listed_tools, read_tools
+from ctxhealth.model.errors import InputError
+from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
+from ctxhealth.text.masking import mask_data
+from ctxhealth_cli import output
+from ctxhealth_cli.files import json_values, label
+from ctxhealth_cli.options import AsJson, FailOn, StoreOption, TokenizerOption
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Audit a list of tools, or choose from it.")
+
+Files = Annotated[
+    list[str],
+    typer.Argument(help="JSON: a list of tools, an MCP tools/list answer, or a request body; '-' for standard input."),
+]
+Model = Annotated[str | None, typer.Option("--model", help="The model whose tokens are counted.")]
+
+
+@app.command()
+def audit(
+    files: Files,
+    max_tokens: Annotated[int | None, typer.Option(min=0, help="Exit with 1 if the tools take more.")] = None,
+    fail_on: FailOn = None,
+    store: StoreOption = None,
+    model: Model = None,
+    tokenizer: TokenizerOption = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Show what tools cost, and which overlap, are risky or were never called."""
+    result = MCPToolBudgeter(_tools_in(files), model=model, tokenizer=tokenizer).audit(store=store)
+    if as_json:
+        output.say_json(mask_data(result.to_dict()))
+    else:
+        output.say(result)
+    if too_large := max_tokens is not None and result.tokens > max_tokens:
+        output.complain(f"the tools take {result.tokens:,} tokens, more than the {max_tokens:,} allowed")
+    if too_large or (fail_on and any(finding.severity >= fail_on for finding in result.findings)):
+        raise typer.Exit(output.GATE_FAILED)
+
+
+@app.command()
+def select(
+    files: Files,
+    task: Annotated[str, typer.Option(help="What the agent is asked to do.")],
+    limit: Annotated[int | None, typer.Option(min=0, help="At most this many tools.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=0, help="At most this many tokens of tools.")] = None,
+    require: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Always select it. Repeatable.")] = None,
+    embeddings: Annotated[bool, typer.Option("--embeddings", help="Rank by meaning too, with a local model.")] = False,
+    embedding_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A hub name or a folder. Implies --embeddings.")
+    ] = None,
+    definitions: Annotated[
+        bool, typer.Option("--definitions", help="Print only the selected definitions, as a JSON list.")
+    ] = False,
+    model: Model = None,
+    tokenizer: TokenizerOption = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Choose the tools that a task needs."""
+    tools, embedder = _tools_in(files), None
+    if embeddings or embedding_model:
+        from ctxhealth_embeddings import LocalEmbedder
+
+        embedder = LocalEmbedder(embedding_model) if embedding_model else LocalEmbedder()
+    budgeter = MCPToolBudgeter(tools, embedder=embedder, model=model, tokenizer=tokenizer)
+    result = budgeter.select_tools(task, limit=limit, max_tokens=max_tokens, required=require or ())
+    if definitions:
+        output.say_json(result.tools)
+    elif as_json:
+        output.say_json(mask_data(result.to_dict()))
+    else:
+        output.say(result)
+
+
+def _tools_in(names: list[str]) -> list[Any]:
+    tools = []
+    for name in names:
+        values = list(json_values(name))
+        if not values:
+            raise InputError("is empty", label(name))
+        for value in values:
+            if isinstance(value, InputError):
+                raise value.within(label(name))
+            try:
+                tools += _tools_of(value.data)
+            except InputError as error:
+                raise error.within(label(name) + f": line {value.line}" * (len(values) > 1)) from None
+    return tools
+
+
+def _tools_of(data: object) -> list[Any]:
+    if isinstance(data, dict):
+        if "jsonrpc" in data:
+            data = data.get("result")
+        elif "tools" not in data and data.keys() & {"name", "type", "function"}:
+            data = [data]
+    tools = listed_tools(data)
+    read_tools(tools)  # Here, an error can still name the file.
+    return tools
