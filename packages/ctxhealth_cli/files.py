@@ -39,14 +39,15 @@ def json_values(name: str) -> Iterator[Value | InputError]:
     """Each value of a file. A bad line of JSON Lines is an error in its place, and the other lines still come."""
     try:
         with ExitStack() as stack:
-            yield from _values(_open(name, stack))
+            yield from _values(open_text(name, stack))
     except (OSError, EOFError, zlib.error) as error:
         yield InputError(getattr(error, "strerror", None) or f"the gzip data is damaged: {error}")
     except UnicodeError as error:
         yield InputError(f"the text is damaged: {getattr(error, 'reason', error)}")
 
 
-def _open(name: str, stack: ExitStack) -> io.TextIOWrapper:
+def open_text(name: str, stack: ExitStack) -> io.TextIOWrapper:
+    """Bytes that are not UTF-8 come as lone surrogates."""
     source: Any = sys.stdin.buffer if name == STDIN else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
     head = source.read(4)
     if head.startswith(_GZIP_MAGIC):

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from ctxhealth.model.errors import ContextHealthError
-from ctxhealth_cli import check, compress, diff, doctor, queries, replay, why
+from ctxhealth_cli import check, compress, diff, doctor, pack, queries, replay, secrets, tools, why
 from ctxhealth_cli.demo.command import demo
 from ctxhealth_cli.output import BAD_INPUT, complain
 
@@ -22,12 +22,15 @@ for command in (
     compress.compress,
     why.why,
     replay.replay,
+    secrets.secrets,
     queries.sessions,
     queries.show,
     queries.sql,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(pack.app, name="pack")
+app.add_typer(tools.app, name="tools")
 
 
 def _print_version(asked: bool) -> None:

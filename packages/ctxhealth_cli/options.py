@@ -7,9 +7,19 @@ import typer
 from ctxhealth.model.finding import Severity
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Embeddings = Annotated[bool, typer.Option("--embeddings", help="Rank by meaning too, with a local model.")]
+EmbeddingModel = Annotated[
+    str | None, typer.Option("--embedding-model", metavar="NAME", help="A hub name or a folder. Implies --embeddings.")
+]
 FailOn = Annotated[
     Severity | None,
     typer.Option("--fail-on", case_sensitive=False, help="Exit with 1 on a finding this severe or worse."),
+]
+IgnoreOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--ignore", metavar="PATTERN", help="In a folder, leave this out too; a gitignore pattern. Repeatable."
+    ),
 ]
 ModelOption = Annotated[str | None, typer.Option("--model", help="The model, in place of any that the file names.")]
 StoreOption = Annotated[
@@ -24,3 +34,11 @@ TokenizerOption = Annotated[
         help="A tiktoken vocabulary, which is downloaded once; 'auto' for the model's; 'estimate' for none.",
     ),
 ]
+
+
+def chosen_embedder(embeddings: bool, model: str | None) -> object:
+    if not (embeddings or model):
+        return None
+    from ctxhealth_embeddings import LocalEmbedder
+
+    return LocalEmbedder(model) if model else LocalEmbedder()

@@ -50,9 +50,18 @@ def resolve_tokenizer(choice: TokenizerChoice | None = None, *, model: str | Non
             choice = tiktoken.encoding_name_for_model(model or "")
         except KeyError:
             choice = DEFAULT_VOCABULARY
-    elif choice not in (known := tiktoken.list_encoding_names()):
-        raise InputError(f"unknown name {choice!r}; use one of: auto, estimate, {', '.join(known)}", "tokenizer")
+    check_vocabulary(choice)
     return _load(choice)
+
+
+def check_vocabulary(name: str) -> None:
+    """Refuses an unknown name, and loads nothing."""
+    if name in ("auto", HIGH_ESTIMATE.name):
+        return
+    import tiktoken
+
+    if name not in (known := tiktoken.list_encoding_names()):
+        raise InputError(f"unknown name {name!r}; use one of: auto, estimate, {', '.join(known)}", "tokenizer")
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""Packs that are declared in files, and the evals that check them."""

@@ -1,0 +1,166 @@
+"""Reading YAML, TOML and JSON so that an error can name its line and key."""
+
+from __future__ import annotations
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ctxhealth.model.errors import InputError
+from ctxhealth.packs.specs.lines import Keys, Lines, given_twice, json_lines, toml_lines
+from ctxhealth.text.masking import mask
+
+# Aliases of aliases let a few lines of YAML stand for billions of values. Ten thousand items need a tenth of this.
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 100
+_TOO_DEEP = "nested too deeply"
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A file's data, and where in the file each part of it stands."""
+
+    path: Path
+    data: Any
+    lines: Lines
+
+    def line(self, keys: Keys) -> int:
+        """A key that is missing has the line of what should hold it."""
+        return next((self.lines[keys[:end]] for end in range(len(keys), 0, -1) if keys[:end] in self.lines), 1)
+
+    def place(self, keys: Keys) -> str:
+        return f"{self.path}: line {self.line(keys)}" + (f", {_spelled(keys)}" if keys else "")
+
+    def error(self, cause: str, *keys: str | int) -> InputError:
+        return InputError(mask(cause), self.place(keys))
+
+    @contextmanager
+    def at(self, *keys: str | int) -> Iterator[None]:
+        """Places the errors of the block under `keys`, and at the key that they name if it is there."""
+        try:
+            yield
+        except InputError as error:
+            inner = tuple(int(key) if key.isdecimal() else key for key in re.findall(r"\w+", error.place))
+            if inner and (*keys, *inner) in self.lines:
+                raise self.error(error.cause, *keys, *inner) from None
+            raise self.error(str(error), *keys) from None
+
+
+def _spelled(keys: Keys) -> str:
+    return mask("".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix("."))
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32, with any line ending."""
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        cause = f"byte {error.object[error.start]:#x} is not {error.encoding.upper()}; save the file as UTF-8"
+        raise InputError(cause, f"{path}: line {line}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(getattr(error, "strerror", None) or str(error), str(path)) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def read_document(path: Path) -> Document:
+    """The file's name says which language it is in."""
+    if (parse := _PARSERS.get(path.suffix.lower())) is None:
+        raise InputError(f"expected a file whose name ends in one of: {', '.join(_PARSERS)}", str(path))
+    text = read_text(path)
+    try:
+        if not text.strip():
+            raise InputError("is empty")
+        return Document(path, *parse(text))
+    except InputError as error:
+        raise error.within(str(path)) from None
+    except RecursionError:
+        raise InputError(_TOO_DEEP, str(path)) from None
+    except ValueError:
+        raise InputError("holds a number that is too long", str(path)) from None
+
+
+def _json(text: str) -> tuple[Any, Lines]:
+    try:
+        return json.loads(text, strict=False), json_lines(text)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+        raise InputError(f"not valid JSON: {cause}", f"line {error.lineno}, column {error.colno}") from None
+
+
+def _toml(text: str) -> tuple[Any, Lines]:
+    try:
+        return tomllib.loads(text), toml_lines(text)
+    except tomllib.TOMLDecodeError as error:
+        cause, _, place = str(error).removesuffix(")").rpartition(" (at ")
+        place = place if place.startswith("line") else f"line {len(text.splitlines())}"
+        raise InputError(mask(f"not valid TOML: {cause[:1].lower()}{cause[1:]}"), place) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Not the C loader, which overflows the stack on deep nesting."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError, AttributeError):
+            kind = node.tag.rpartition(":")[2]
+            raise InputError(f"not a valid {kind}; put text in quotes", f"line {node.start_mark.line + 1}") from None
+
+
+def _yaml(text: str) -> tuple[Any, Lines]:
+    try:
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            raise InputError("is empty")
+        lines: Lines = {}
+        _note(root, (), lines)
+        return loader.construct_document(root), lines  # type: ignore[no-untyped-call]
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"not valid YAML: U+{error.character:04X} is not allowed", f"line {line}") from None
+    except yaml.MarkedYAMLError as error:
+        # Not `str(error)`, which quotes the line, secrets and all.
+        mark, began = error.problem_mark, error.context_mark
+        context = f", {error.context} on line {began.line + 1}" if began else ""
+        place = f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise InputError(mask(f"not valid YAML: {error.problem}{context}"), place) from None
+
+
+def _note(node: yaml.Node, keys: Keys, lines: Lines) -> None:
+    """Goes through aliases too, and so bounds what they stand for before anything is built."""
+    line = lines.setdefault(keys, node.start_mark.line + 1)
+    if len(keys) > MAX_DEPTH or len(lines) > MAX_VALUES:
+        cause = _TOO_DEEP if len(keys) > MAX_DEPTH else f"stands for more than {MAX_VALUES:,} values"
+        raise InputError(cause, f"line {line}")
+    if isinstance(node, yaml.SequenceNode):
+        for index, child in enumerate(node.value):
+            _note(child, (*keys, index), lines)
+    elif isinstance(node, yaml.MappingNode):
+        for key, child in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise InputError("a key must be text; put a value that starts with { in quotes", f"line {line}")
+            if (inner := (*keys, key.value)) in lines:
+                raise given_twice(key.value, line, lines[inner])
+            if child.value == "" and child.tag.endswith(":null"):
+                # A rule whose value was left out must not be taken for no rule.
+                raise InputError("has no value; give it one, or remove the key", f"line {line}, {_spelled(inner)}")
+            lines[inner] = line
+            _note(child, inner, lines)
+
+
+_PARSERS: dict[str, Callable[[str], tuple[Any, Lines]]] = {
+    ".yaml": _yaml,
+    ".yml": _yaml,
+    ".toml": _toml,
+    ".json": _json,
+}
