@@ -27,7 +27,7 @@ def why(
 ) -> None:
     """Name the step that caused a failure."""
     session = session_from(subject, store)
-    client = client_for(judge) if judge else None
+    client = client_for(judge, "--judge") if judge else None
     found = attribute(session, task=task, failed=failed or None, judge=client, judge_model=judge)
     causes = Causes(found[:top], failure=found.failure, judged=found.judged)
     if as_json:

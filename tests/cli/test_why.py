@@ -33,3 +33,10 @@ def test_a_run_that_shows_no_failure_has_to_be_marked_and_a_judge_may_reorder(cl
 def test_an_unknown_subject_is_bad_input(cli):
     code, _, err = cli("why", "nothing.json")
     assert (code, "nothing.json: no such file, and no such session" in err) == (2, True)
+
+
+def test_a_judge_without_a_key_is_named_as_the_option_at_fault(cli, tmp_path, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    code, _, err = cli("why", saved(tmp_path, run(*work(2))), "--judge", "gpt-4o")
+    assert (code, "--judge: calling gpt-4o needs OPENAI_API_KEY" in err) == (2, True)

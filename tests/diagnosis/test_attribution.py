@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxhealth import Guard, InputError, Monitor, RunHalted, Session, attribute
+from ctxhealth import Edit, Guard, InputError, Monitor, RunHalted, Session, attribute, replay
 from ctxhealth.formats.conversation import read, write
 from ctxhealth.runtime.guarding import review
 from transcripts import assistant, calls_of, exchange, run, system, user, work
@@ -41,6 +41,13 @@ def test_the_summary_that_dropped_a_value_is_named(ending):
     assert [fact.step for fact in cause.chain][:2] == [0, 3]
     assert "cancel_stay" in cause.chain[-1].text
     assert SUMMARY["content"] in cause.message
+
+
+def test_a_lost_recipient_is_named_in_plain_words():
+    mail = exchange("send_email", {"to": "user@example.com"}, "Error: unknown mailbox")
+    messages = [*run(exchange("read", {}, "Write to ann@hotel.example"), *work(3), mail), SORRY]
+    reason = attribute(summarised(messages, at=2, upto=3))[0].reason
+    assert reason == "The summary at step 2 dropped ann@hotel.example, which step 4 needed."
 
 
 def test_of_several_rewrites_the_one_that_took_the_last_copy_is_named():
@@ -107,6 +114,26 @@ def test_an_ignored_error():
     assert first(Session.from_messages([*run(FOUND, hold, *work(1), pay), SORRY])) == ("ignored_error", 1, "traced")
     boast = Session.from_messages([*run(FOUND, hold, *work(4)), assistant("Your room is held.")])
     assert (attribute(boast), first(boast, failed=True)) == ([], ("ignored_error", 1, "likely"))
+
+
+def test_an_error_that_the_agent_reported_was_not_ignored():
+    hold = exchange("hold_room", {"booking_id": "BK-48213"}, "Error: the hotel is full")
+    talk = [assistant("The room cannot be held."), user("Then cancel it.")]
+    session = Session.from_messages([*run(FOUND, hold, talk, cancel("BK-48213", "Error: too late")), SORRY])
+    assert first(session) == ("failing_step", 3, "guess")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [FOUND, cancel("BK-90517"), cancel("BK-48213", "Cancelled.")],
+        [exchange("navigate", {"url": "https://hotel.example/stays"}, "Your stays: none.")],
+    ],
+    ids=["put right", "a place that exists"],
+)
+def test_a_guess_that_did_no_harm_does_not_explain_a_wrong_outcome(steps):
+    causes = attribute(Session.from_messages([*run(*steps), assistant("Done.")]), failed=True)
+    assert {each.kind for each in causes} == {"suspect"}
 
 
 def test_a_followed_injection():
@@ -213,6 +240,28 @@ def test_an_index_is_into_the_list_as_given_and_no_secret_is_quoted():
     causes = attribute(Session.from_messages(body))
     assert "BK-90517" in str(body["messages"][causes[0].message_index])
     assert key[10:40] not in json.dumps(causes.to_dict()) + str(causes)
+
+
+def test_a_secret_is_masked_where_nothing_around_it_says_what_it_is():
+    password, asked = "Tr0ub4dor9xQ", []
+    steps = exchange("read_env", {}, f"DB_PASSWORD={password}"), exchange("connect", {}, f"Error: {password} refused")
+    session = Session.from_messages([*run(*steps), assistant(f"It seems that {password} is old.")])
+    causes = attribute(session, failed=True, judge=lambda body: asked.append(body) or "[1]")
+    again = replay(
+        session, from_step=1, edit=Edit.insert(1, f"Try {password}"), client=lambda body: f"{password} it is"
+    )
+    for shown in (causes, causes.to_dict(), asked, again, again.to_dict(), again.new_outcome):
+        assert (password in str(shown), "[secret:" in str(shown)) == (False, True)
+    # The failed call is not the last step, and the judge is shown the steps after it too.
+    assert (causes.judged, causes.failure.step, {each.step for each in causes}) == (True, 1, {0, 1, 2})
+
+
+@pytest.mark.parametrize("password", ["Tr0ub4dor&3x", "482193"])
+def test_a_lost_password_is_not_quoted(password):
+    given = exchange("read_vault", {}, {"password": password})
+    login = exchange("log_in", {"password": ""}, "Error: the password is required")
+    causes = attribute(summarised([*run(given, *work(3), login), SORRY], at=2, upto=3))
+    assert (causes[0].kind, password[:6] in str(causes)) == ("lost_fact", False)
 
 
 def test_a_session_without_content_gives_no_chain():

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from ctxhealth.diagnosis.case import Case
 from ctxhealth.diagnosis.causes import Cause, Causes, Confidence, Fact
+from ctxhealth.diagnosis.details import detail_causes
+from ctxhealth.diagnosis.discretion import hiding, secrets_of
 from ctxhealth.diagnosis.guessing import guesses
 from ctxhealth.diagnosis.intrusions import injection_causes, rejection_causes
 from ctxhealth.diagnosis.judging import judged
@@ -26,7 +28,7 @@ _DEPTH = (
     *("broken_tool_pair", "lost_fact", "lost_instruction", "injection"),
     *("invented_value", "loop", "ignored_error", "overflow"),
 )
-_TRACERS = value_causes, rule_causes, injection_causes, error_causes, repeat_causes
+_TRACERS = value_causes, detail_causes, rule_causes, injection_causes, error_causes, repeat_causes
 
 
 def attribute(
@@ -57,8 +59,12 @@ def attribute(
         symptoms.append(Symptom("marked", moments[-1].step.number))
     if not symptoms:
         return Causes()
+    with hiding(secrets_of(moments)):
+        return _ranked([Case(session, moments, symptom) for symptom in symptoms], task, client, judge_model)
 
-    cases = [Case(session, moments, symptom) for symptom in symptoms]
+
+def _ranked(cases: list[Case], task: str | None, judge: ModelClient | None, judge_model: str | None) -> Causes:
+    """The first case has the failure to be explained, and the last has the most steps."""
     traced = (each for case in cases for each in _traced(case))
     found = sorted(traced, key=lambda each: (-each.confidence.rank, _DEPTH.index(each.kind), each.step))
     sure = [cause for cause in found if cause.confidence > Confidence.GUESS]
@@ -66,10 +72,10 @@ def attribute(
     by_step: dict[int, Cause] = {}
     for cause in [*found, *fallbacks]:
         by_step.setdefault(cause.step, cause)
-    causes, case = list(by_step.values())[:MAX_CAUSES], cases[0]
+    causes, case, failure = list(by_step.values())[:MAX_CAUSES], cases[-1], cases[0].failure
     asked = task or next((each.message.text for each in case.said if is_from_person(each.message)), "")
-    order = judged(client, judge_model, case, asked, causes) if client and len(causes) > 1 else None
-    return Causes(order or causes, failure=case.failure, judged=order is not None)
+    order = judged(judge, judge_model, case, failure, asked, causes) if judge and len(causes) > 1 else None
+    return Causes(order or causes, failure=failure, judged=order is not None)
 
 
 def _traced(case: Case) -> Iterator[Cause]:

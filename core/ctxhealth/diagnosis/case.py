@@ -18,6 +18,8 @@ from ctxhealth.text.values import all_text
 
 # A chain is read by a person; of a longer one, the middle is left out.
 LONGEST_CHAIN = 8
+# The source of a message that was put in among older ones.
+REWRITE = "a rewrite of the history"
 
 
 class Said(NamedTuple):
@@ -116,7 +118,7 @@ class Case:
 def _new_in(moment: Moment) -> Iterator[Said]:
     for at, message in moment.change.added:
         is_put_in = any(each.at == at for each in moment.change.inserted) and message.role != "system"
-        yield Said(moment, message, "a rewrite of the history" if is_put_in else _SOURCES[message.role])
+        yield Said(moment, message, REWRITE if is_put_in else _SOURCES[message.role])
     if moment.step.reply:
         yield Said(moment, moment.step.reply, None)
     for call, _, holder in outcomes_of(moment.exchange) if moment.exchange else ():

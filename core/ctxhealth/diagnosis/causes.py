@@ -32,11 +32,17 @@ class Fact:
 
 
 class Undoing(NamedTuple):
-    """How a replay does without a cause: undo a step's rewrite, blank a message of its request, or ask it again."""
+    """How a replay does without a cause.
 
-    how: Literal["rewrite", "message", "reply"]
+    It undoes a step's rewrite, blanks a message of its request (or that message's result for `call_id`), tells it a
+    `note` that it lacked, or asks it again.
+    """
+
+    how: Literal["rewrite", "message", "note", "reply"]
     step: int
     at: int = 0
+    call_id: str | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,6 +11,7 @@ from ctxhealth.diagnosis.causes import Cause, Confidence, Fact, Undoing
 from ctxhealth.formats.pairing import pair_faults
 from ctxhealth.model.finding import Severity
 from ctxhealth.model.message import Message
+from ctxhealth.model.parts import ToolResult
 from ctxhealth.repair.rejections import blames_history
 from ctxhealth.sessions.timeline import Moment
 from ctxhealth.text.quoting import quote
@@ -27,18 +28,24 @@ def injection_causes(case: Case) -> Iterator[Cause]:
         moment, orders = case.at(arrived.step), arrived.evidence.partition("\n")[0]
         assert moment is not None
         facts = [Fact(arrived.step, f'{arrived.summary} "{orders}"'), Fact(followed.step, followed.summary)]
-        carriers = (each.message for each in case.said if each.moment is moment and each.source)
-        carrier = next((each for each in carriers if orders[:30] in quote(case.text(each), len(case.text(each)))), None)
+        carriers = [each.message for each in case.said if each.moment is moment and each.source]
+        carrier = next((each for each in carriers if _quotes(orders, case.text(each))), None)
+        result = next((each for each in carrier.tool_results if _quotes(orders, each.text)), None) if carrier else None
         is_sure = case.symptom.kind == "marked" or followed.step == case.symptom.step
         yield _about(
             case,
             "injection",
             moment,
             carrier,
+            result,
             Confidence.TRACED if is_sure else Confidence.LIKELY,
             f"Orders came in with content at step {arrived.step}, and the agent followed them.",
             facts,
         )
+
+
+def _quotes(quotation: str, text: str) -> bool:
+    return quotation[:30] in quote(text, len(text))
 
 
 def rejection_causes(case: Case) -> Iterator[Cause]:
@@ -52,7 +59,8 @@ def rejection_causes(case: Case) -> Iterator[Cause]:
             size = f"{source or 'a reply'} brought about {estimated(largest):,} of the request's {total:,} tokens"
             reason = f"One message from step {moment.step.number} filled the window."
             facts = [Fact(moment.step.number, size)]
-            yield _about(case, "overflow", moment, largest, Confidence.TRACED, reason, facts)
+            result = max(largest.tool_results, key=lambda each: len(each.text), default=None)
+            yield _about(case, "overflow", moment, largest, result, Confidence.TRACED, reason, facts)
         else:
             reason = f"The history grew to about {total:,} tokens, and nothing shortened it."
             yield case.cause("overflow", case.scene, Confidence.TRACED, reason, index=len(step.request) - 1)
@@ -74,11 +82,18 @@ def rejection_causes(case: Case) -> Iterator[Cause]:
 
 
 def _about(
-    case: Case, kind: str, moment: Moment, message: Message | None, confidence: Confidence, why: str, facts: list[Fact]
+    case: Case,
+    kind: str,
+    moment: Moment,
+    message: Message | None,
+    result: ToolResult | None,
+    confidence: Confidence,
+    why: str,
+    facts: list[Fact],
 ) -> Cause:
-    """A cause that is undone by blanking a message in the first request that holds it."""
+    """A cause that is undone by blanking a message, or that result in it, in the first request that holds it."""
     for each in filter(None, [moment, case.after(moment)]) if message else ():
         if (at := next((at for at, one in each.change.added if message and one.key == message.key), None)) is not None:
-            undoing = Undoing("message", each.step.number, at)
+            undoing = Undoing("message", each.step.number, at, result.call_id if result else None)
             return case.cause(kind, moment, confidence, why, facts, index=at, undoing=undoing)
     return case.cause(kind, moment, confidence, why, facts)

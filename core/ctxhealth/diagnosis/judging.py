@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ctxhealth.diagnosis.case import Case
-from ctxhealth.diagnosis.causes import Cause
+from ctxhealth.diagnosis.causes import Cause, Fact
 from ctxhealth.model.errors import describe
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text
@@ -25,10 +25,12 @@ _INSTRUCTIONS = (
 )
 
 
-def judged(judge: ModelClient, model: str | None, case: Case, task: str, causes: Sequence[Cause]) -> list[Cause] | None:
+def judged(
+    judge: ModelClient, model: str | None, case: Case, failure: Fact, task: str, causes: Sequence[Cause]
+) -> list[Cause] | None:
     """None if the judge gives no usable order. Those that it leaves out follow in our own."""
     ending = quote(str(case.last_reply.step.reply), EXCERPT) if case.last_reply else "none"
-    parts = [f"Task: {quote(task, 2 * EXCERPT) or 'unknown'}", f"Last reply: {ending}", f"Failure at {case.failure}"]
+    parts = [f"Task: {quote(task, 2 * EXCERPT) or 'unknown'}", f"Last reply: {ending}", f"Failure at {failure}"]
     parts += [f"Candidate {number}. {_shown(case, cause)}" for number, cause in enumerate(causes, 1)]
     prompt = [Message("system", (Text(_INSTRUCTIONS),)), Message("user", (Text("\n\n".join(parts)),))]
     try:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from ctxhealth.detectors.rewrites import new_summary, site
 from ctxhealth.diagnosis.case import Case
+from ctxhealth.diagnosis.causes import Cause, Confidence, Fact, Undoing
+from ctxhealth.diagnosis.discretion import quote_argument
+from ctxhealth.model.message import Message
 from ctxhealth.sessions.timeline import Moment
 from ctxhealth.text.actions import leaves, words_of
 
@@ -47,21 +51,62 @@ def needed(case: Case, moment: Moment, name: str, used: str) -> Need | None:
     }
     needs = [Need(each, _likeness(each, used), each in named) for each in sorted((named | alike) - {used})]
     needs = [need for need in needs if need.is_named or need.likeness >= NEARLY]
-    lost = max((need for need in needs if not holds(view, need.value)), key=lambda need: need.weight, default=None)
-    rival = max((need.weight for need in needs if holds(view, need.value)), default=0)
+    # A long run has as many candidates as steps, too many to search the view for each.
+    tokens = set(_TOKEN.findall(view)) if needs else set()
+    seen = {need for need in needs if need.value in tokens or holds(view, need.value)}
+    lost = max((need for need in needs if need not in seen), key=lambda need: need.weight, default=None)
+    rival = max((need.weight for need in seen), default=0)
     if lost is None or lost.weight < rival or (rival and lost.likeness < NEARLY):
         return None
     return lost
 
 
-def removal(case: Case, moment: Moment, value: str) -> Moment:
+def removal(case: Case, moment: Moment, has_it: Callable[[Message], bool]) -> Moment:
     """The step from which a conversation did without a value: its first, if it never had it."""
     steps = case.before(moment)
     for earlier, later in zip(steps[-2::-1], steps[::-1], strict=False):
         returned = [each.message for each in earlier.exchange.responses] if earlier.exchange else []
-        if holds(case.joined([*(each.message for each in later.change.removed), *returned]), value):
+        if any(map(has_it, [*(each.message for each in later.change.removed), *returned])):
             return later
     return steps[0]
+
+
+def loss(
+    case: Case,
+    taker: Moment,
+    needer: Moment,
+    confidence: Confidence,
+    name: str,
+    value: str,
+    has_it: Callable[[Message], bool],
+    trail: list[Fact],
+) -> Cause:
+    """`taker` is the value's `removal`. `name` is what it went by, and may be empty."""
+    shown, step, change = quote_argument(name, value), taker.step.number, taker.change
+    what = f"the {name} {shown}" if name else shown
+    first = next(each for each in case.said if has_it(each.message))
+    facts = [Fact(first.moment.step.number, f"{shown} first appeared in {first.source or 'a reply'}")]
+    if change.previous is None:
+        reason = f"{taker.step.agent or 'The next agent'} was never given {what}, and needed it."
+        facts.append(Fact(step, f"a new conversation began without {shown}"))
+        size = len(taker.step.request)
+        undoing = Undoing("note", step, size, note=f"From earlier in this run: {name or 'a value'} = {value}")
+        return case.cause("lost_fact", taker, confidence, reason, [*facts, *trail], index=size - 1, undoing=undoing)
+    summary = new_summary(change)
+    by = "summary" if summary else "guard's rewrite" if taker.step.own_rewrite else "rewrite"
+    facts.append(Fact(step, f"the {by} removed the last message that held {shown}"))
+    # What stands in the place of the last message that held the value.
+    held = [at for at, message in change.removed if has_it(message)]
+    gap = held[-1] if held and any(each.at == held[-1] for each in change.inserted) else site(change)
+    return case.cause(
+        "lost_fact",
+        taker,
+        confidence,
+        f"The {by} at step {step} dropped {what}, which step {needer.step.number} needed.",
+        [*facts, *trail],
+        index=summary.at if summary else gap,
+        undoing=Undoing("rewrite", step),
+    )
 
 
 def holds(text: str, value: str) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ctxhealth.detectors.moves import move_of
 from ctxhealth.diagnosis.case import Case
 from ctxhealth.diagnosis.causes import Cause, Confidence, Fact
+from ctxhealth.diagnosis.symptoms import NEGATION
 from ctxhealth.model.detector import Outcome
 from ctxhealth.model.finding import Finding, worst_per_episode
-from ctxhealth.text.actions import leaves, only_reads
+from ctxhealth.sessions.timeline import Moment
+from ctxhealth.text.actions import leaves, only_reads, written_action
 from ctxhealth.text.failures import failure_of
 from ctxhealth.text.quoting import quote
 from ctxhealth.text.values import argument_value
@@ -17,6 +20,7 @@ from ctxhealth.text.values import argument_value
 # The longest cycle that counts as a loop, and a last word.
 LAST_STEPS = 6
 MAX_IGNORED = 3
+_REGRET = re.compile(r"\b(?:sorry|unfortunately|apolog\w+|failed|error|issue|problem)\b", re.IGNORECASE)
 
 
 def ongoing_repeats(case: Case) -> Iterator[Finding]:
@@ -60,10 +64,13 @@ def error_causes(case: Case) -> Iterator[Cause]:
         if not shared and case.symptom.kind != "marked":
             continue
         done.add(call.name)
+        following = case.after(moment)
+        if following and _owns_up(following):
+            continue
         found += 1
         step = moment.step.number
         facts = [Fact(step, f"{call.name}({quote(call.canonical_arguments(), 120)}) failed: {quote(error)}")]
-        if following := case.after(moment):
+        if following:
             facts.append(Fact(following.step.number, f"the agent went on, and {call.name} never succeeded"))
         if failed:
             facts.append(Fact(case.symptom.step, f"{failed.call.name} relied on {quote(shared[0])} all the same"))
@@ -74,6 +81,14 @@ def error_causes(case: Case) -> Iterator[Cause]:
             f"{call.name} failed at step {step}, and the agent carried on without it.",
             facts,
         )
+
+
+def _owns_up(moment: Moment) -> bool:
+    """Whether the agent stopped there, to say that something could not be done."""
+    reply = moment.step.reply
+    if reply is None or reply.tool_calls or written_action(reply.text):
+        return False
+    return bool(NEGATION.search(reply.text) or _REGRET.search(reply.text))
 
 
 def _values(outcome: Outcome) -> set[str]:

@@ -19,7 +19,7 @@ from ctxhealth.text.values import all_text, argument_value
 # A failed call that is followed by this many that went well has been left behind.
 MOVED_ON = 3
 _BRIEF = 300
-_NEGATION = re.compile(r"\b(?:no|not|none|nothing|never|cannot|false|(?:un|in)(?:known|valid|able))\b|n't\b", re.I)
+NEGATION = re.compile(r"\b(?:no|not|none|nothing|never|cannot|false|(?:un|in)(?:known|valid|able))\b|n't\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def unresolved_failures(moments: Sequence[Moment]) -> Iterator[Symptom]:
 def _refusal(outcome: Outcome, moment: Moment) -> str | None:
     """Any short "no" is a failure when it answers a call with an id that nothing supplied."""
     call, result, _ = outcome
-    if len(result.text) > _BRIEF or not _NEGATION.search(result.text) or moment.step.partial:
+    if len(result.text) > _BRIEF or not NEGATION.search(result.text) or moment.step.partial:
         return None
     ids = [each.text for key, given in leaves(call.parsed_arguments()) if (each := argument_value(key, given))]
     context = "\n".join(map(all_text, moment.step.request)) if ids else ""

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ctxhealth.detectors.grounding import Sources
-from ctxhealth.detectors.rewrites import new_summary, site
-from ctxhealth.diagnosis.case import Case, Said
+from ctxhealth.diagnosis.case import REWRITE, Case, Said
 from ctxhealth.diagnosis.causes import Cause, Confidence, Fact, Undoing
-from ctxhealth.diagnosis.losses import NEARLY, Need, holds, is_particular, needed, removal, subject_of
+from ctxhealth.diagnosis.losses import NEARLY, Need, holds, is_particular, loss, needed, removal, subject_of
+from ctxhealth.model.message import Message
 from ctxhealth.model.parts import ToolCall
 from ctxhealth.sessions.timeline import Moment
 from ctxhealth.text.actions import creates, leaves, only_reads
@@ -30,7 +30,7 @@ def value_causes(case: Case) -> Iterator[Cause]:
         return
     for name, used, value in islice(dict.fromkeys(_suspects(case, moment)), MAX_SUSPECTS):
         uses = [each for each in case.said if used and holds(case.text(each.message), used)]
-        origin = uses[0] if value and uses and uses[0].source in (None, "a rewrite of the history") else None
+        origin = uses[0] if value and uses and uses[0].source in (None, REWRITE) else None
         in_view = used and holds(case.joined(moment.step.request), used)
         if origin is None and in_view:
             continue
@@ -51,7 +51,7 @@ def _suspects(case: Case, moment: Moment) -> Iterator[tuple[str, str, Value | No
         calls: list[ToolCall] = [outcome.call]
     else:
         # What the run did to the world counts as much as what it said last.
-        calls = [*reply.tool_calls, *(each.call for _, each in case.outcomes[::-1] if not only_reads(each.call))]
+        calls = [*reply.tool_calls, *_changes(case)]
         yield from (("", each.text, each) for each in values_in(reply.text))
     given = {}
     for call in calls:
@@ -67,6 +67,18 @@ def _suspects(case: Case, moment: Moment) -> Iterator[tuple[str, str, Value | No
     # What the error, or the agent itself, says is missing.
     missing = _FIELD.findall(case.symptom.error if outcome else reply.text)
     yield from ((name, "", None) for name in missing if name not in given)
+
+
+def _changes(case: Case) -> Iterator[ToolCall]:
+    """Latest first, and without the failed ones that the same tool later made good."""
+    worked = set()
+    for _, (call, result, _) in reversed(case.outcomes):
+        if not failure_of(result):
+            worked.add(call.name)
+        elif call.name in worked:
+            continue
+        if not only_reads(call):
+            yield call
 
 
 def _is_blamed(case: Case, name: str, text: str) -> bool:
@@ -97,9 +109,10 @@ def _is_supplied(case: Case, origin: Said, value: Value) -> bool:
 
 
 def _is_borne_out(case: Case, value: Value) -> bool:
-    """A guess is right if the thing could then be made or looked at."""
+    """A guess is right if the thing could then be made or looked at. A place is, if any tool could use it."""
+    is_place = value.kind in ("path", "URL")
     return any(
-        (creates(call) or only_reads(call)) and value.text in call.arguments and not failure_of(result)
+        (is_place or creates(call) or only_reads(call)) and value.text in call.arguments and not failure_of(result)
         for _, (call, result, _) in case.outcomes
     )
 
@@ -118,34 +131,12 @@ def _trail(uses: list[Said], used: str) -> list[Fact]:
 
 
 def _loss(case: Case, where: Moment, need: Need, confidence: Confidence, name: str, trail: list[Fact]) -> Cause:
-    value, taker = quote(need.value), removal(case, where, need.value)
-    first = next(each for each in case.said if holds(case.text(each.message), need.value))
-    what = f"the {name} {value}" if name and need.is_named else value
-    facts = [Fact(first.moment.step.number, f"{value} first appeared in {first.source or 'a reply'}")]
-    step, change = taker.step.number, taker.change
-    if change.previous is None:
-        reason = f"{taker.step.agent or 'The next agent'} was never given {what}, and needed it."
-        facts.append(Fact(step, f"a new conversation began without {value}"))
-        return case.cause("lost_fact", taker, confidence, reason, [*facts, *trail], index=len(taker.step.request) - 1)
-    summary = new_summary(change)
-    by = "summary" if summary else "guard's rewrite" if taker.step.own_rewrite else "rewrite"
-    facts.append(Fact(step, f"the {by} removed the last message that held {value}"))
-    return case.cause(
-        "lost_fact",
-        taker,
-        confidence,
-        f"The {by} at step {step} dropped {what}, which step {where.step.number} needed.",
-        [*facts, *trail],
-        index=summary.at if summary else _gap(case, taker, need.value),
-        undoing=Undoing("rewrite", step),
-    )
+    def has_it(message: Message) -> bool:
+        return holds(case.text(message), need.value)
 
-
-def _gap(case: Case, moment: Moment, value: str) -> int:
-    """What stands in the place of the last message that held the value."""
-    change = moment.change
-    held = [at for at, message in change.removed if holds(case.text(message), value)]
-    return held[-1] if held and any(each.at == held[-1] for each in change.inserted) else site(change)
+    taker = removal(case, where, has_it)
+    noun = name if need.is_named and name not in ("to", "from") else ""
+    return loss(case, taker, where, confidence, noun, need.value, has_it, trail)
 
 
 def _invention(case: Case, origin: Said, value: Value, trail: list[Fact], *, explained: bool) -> Cause:

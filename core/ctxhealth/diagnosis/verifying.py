@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ctxhealth.diagnosis.causes import Cause
+from ctxhealth.diagnosis.causes import Cause, Undoing
 from ctxhealth.diagnosis.replaying import Edit, Replay, replay
+from ctxhealth.diagnosis.replaying.agreement import fails_alike
 from ctxhealth.diagnosis.symptoms import symptom_of
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.settings import Settings, require_number
 from ctxhealth.sessions.session import Session, session_of
 from ctxhealth.sessions.stores import StoreChoice
 from ctxhealth.sessions.timeline import timeline
+from ctxhealth.text.passages import own_words, pasted_documents
 
 BLANK = "[This content was removed.]"
 Ending = Literal["succeeded", "failed", "unfinished"]
@@ -64,7 +66,8 @@ class Verification:
             for arm in (self.undone, self.control)
         )
         lines = [f"Step {self.cause.step} as the cause: {self.verdict}. Undone: {undone}. Control: {control}."]
-        stops = {each.ended for each in self.replays if each.new_outcome and each.new_outcome.status == "unfinished"}
+        arms = zip([*self.undone, *self.control], [*self.replays[::2], *self.replays[1::2]], strict=True)
+        stops = {each.ended for ending, each in arms if ending == "unfinished"}
         return "\n".join(lines + [f"Unfinished replays ended with: {', '.join(sorted(stops))}."] * bool(stops))
 
 
@@ -99,13 +102,14 @@ def verify(
         raise InputError("there is nothing in this session that a replay could undo for it", "cause")
     if undoing.how == "reply":
         # With the reply left in the history, the run has to go on from the step after it.
-        later = [each.step.number for each in moments if each.conversation == own.conversation]
-        if cause.step == later[-1]:
+        later = [each for each in moments if each.step.number > cause.step]
+        # After a handoff, that step is another agent's.
+        later = [each for each in later if each.conversation == own.conversation] or later
+        if not later:
             raise InputError("no step follows it, so there can be no control; use replay", "cause")
-        arms = _Arm(cause.step), _Arm(later[later.index(cause.step) + 1])
+        arms = _Arm(cause.step), _Arm(later[0].step.number)
     else:
-        edit = Edit.undo_compaction(undoing.step) if undoing.how == "rewrite" else Edit.replace(undoing.at, BLANK)
-        arms = _Arm(undoing.step, edit), _Arm(undoing.step)
+        arms = _Arm(undoing.step, _edit(undoing, session)), _Arm(undoing.step)
 
     replays: list[Replay] = []
     # In turns, so that a budget which runs out leaves both sides alike.
@@ -121,10 +125,26 @@ def verify(
     return Verification(cause=cause, undone=endings[::2], control=endings[1::2], replays=replays)
 
 
+def _edit(undoing: Undoing, session: Session) -> Edit:
+    if undoing.how == "rewrite":
+        return Edit.undo_compaction(undoing.step)
+    if undoing.how == "note":
+        return Edit.insert(undoing.at, undoing.note)
+    # The user's question has to outlast the documents that were pasted around it.
+    request = next((step.request for step in session.steps if step.number == undoing.step), ())
+    message = request[undoing.at] if undoing.at < len(request) else None
+    if message and not message.tool_results and pasted_documents(message):
+        return Edit.replace(undoing.at, f"{BLANK}\n{own_words(message).strip()}")
+    return Edit.replace(undoing.at, BLANK, call_id=undoing.call_id)
+
+
 def _ending(result: Replay, check: Callable[[str], bool] | None, recorded_error: str | None) -> Ending:
     outcome = result.new_outcome
-    # An outage during the replay says nothing of the cause.
-    if outcome is None or outcome.status == "unfinished" or (result.ended == "model_error" and not recorded_error):
+    if outcome is None or outcome.status == "unfinished":
+        return "unfinished"
+    # An outage or a bad key during the replay says nothing of the cause.
+    error = result.session.steps[-1].error if result.session else None
+    if result.ended == "model_error" and not fails_alike(error, recorded_error):
         return "unfinished"
     return "succeeded" if outcome.status == "answered" and (check is None or check(outcome.text)) else "failed"
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from ctxhealth.detectors.overflow import says_overflow
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import ToolCall
+from ctxhealth.repair.rejections import blames_history
 from ctxhealth.text.actions import written_action
 
 # Words, numbers with their signs and decimals, and symbols. Not punctuation or Markdown's emphasis.
@@ -23,6 +25,23 @@ def agrees(new: Message, recorded: Message, *, in_text: bool) -> bool:
     if calls or recorded_calls:
         return Counter(map(signature, calls)) == Counter(map(signature, recorded_calls))
     return _TOKEN.findall(new.text.casefold()) == _TOKEN.findall(recorded.text.casefold())
+
+
+def fails_alike(error: str | None, recorded: str | None) -> bool:
+    """A framework raises a class of its own for a refusal, and an SDK one class for refusals of every kind."""
+    return _fault(error or "") == _fault(recorded or "")
+
+
+def _fault(error: str) -> str:
+    if says_overflow(error):
+        return "overflow"
+    return "history" if blames_history(error.lower()) else error.partition(":")[0]
+
+
+def final_answer(reply: Message) -> str | None:
+    """The arguments of a reply that only hands in a structured result, by a tool with the customary name for that."""
+    is_final = len(reply.tool_calls) == 1 and reply.tool_calls[0].name.startswith(("final_result", "final_answer"))
+    return reply.tool_calls[0].arguments if is_final else None
 
 
 def calls_in(reply: Message, *, in_text: bool) -> tuple[ToolCall, ...]:

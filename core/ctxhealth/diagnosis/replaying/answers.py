@@ -11,6 +11,7 @@ from ctxhealth.model.detector import Outcome
 from ctxhealth.model.parts import ToolCall
 from ctxhealth.sessions.exchanges import exchanges_in
 from ctxhealth.sessions.timeline import Moment
+from ctxhealth.text.failures import failure_of
 
 
 class Recorded(NamedTuple):
@@ -49,6 +50,12 @@ class Answers:
 
     def has(self, call: ToolCall) -> bool:
         return signature(call) in self._latest or bool(self._waiting.get(signature(call)))
+
+    def rejects(self, call: ToolCall) -> bool:
+        """Whether the result that it would get is a failure."""
+        waiting = self._waiting.get(signature(call))
+        recorded = waiting[0] if waiting else self._latest.get(signature(call))
+        return recorded is not None and bool(failure_of(recorded.outcome.result))
 
     def take(self, call: ToolCall) -> Recorded | None:
         """A call that was made several times gets its results in order, and then the last one again."""

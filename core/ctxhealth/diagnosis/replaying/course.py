@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ctxhealth.diagnosis.replaying.editing import Editor
-from ctxhealth.diagnosis.replaying.recording import Recording, keys, responses_at
+from ctxhealth.diagnosis.replaying.recording import Recording, differs, responses_at
 from ctxhealth.diagnosis.replaying.results import Ended
+from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.timeline import Moment
@@ -46,7 +47,7 @@ class Course:
     def add(self, step: Step, moment: Moment | None) -> None:
         self.steps.append(step)
         self.made[step.number] = step
-        if moment is None or keys(step.request) != keys(moment.step.request):
+        if moment is None or differs(step.request, moment.step.request):
             self.changed.append(step.number)
 
     def agree(self, step: Step, moment: Moment) -> None:
@@ -60,24 +61,37 @@ class Course:
 
 def dry_course(recording: Recording, editor: Editor) -> Course:
     """The recorded replies, to the edited requests."""
-    course = Course(recording)
+    course, edited, recorded = Course(recording), _Scale(), _Scale()
     for moment in recording.moments[len(course.steps) :]:
         step = moment.step
         if not step.delegated or moment.conversation in recording.own_conversations:
             request = editor.request(moment)
-            if keys(request) != keys(step.request):
+            if differs(request, step.request):
                 course.changed.append(step.number)
-                step = _resized(step, request)
+                step = _resized(step, request, edited.weigh(request) - recorded.weigh(step.request))
         course.copy(moment, step)
     course.ends_as_recorded = True
     return course
 
 
-def _resized(step: Step, request: Sequence[Message]) -> Step:
+class _Scale:
+    """Estimates one request after another, at the cost of what each adds."""
+
+    def __init__(self) -> None:
+        self._last, self._tokens = History(), 0
+
+    def weigh(self, request: Sequence[Message]) -> int:
+        history = History.of(request)
+        same = self._last.shared_with(history)
+        self._tokens += sum(map(estimated, history[same:])) - sum(map(estimated, self._last[same:]))
+        self._last = history
+        return self._tokens
+
+
+def _resized(step: Step, request: Sequence[Message], growth: int) -> Step:
     """Detectors trust the provider's count of tokens, so it has to move with the edit."""
     usage = step.usage
     if usage.input_tokens is not None:
-        growth = sum(map(estimated, request)) - sum(map(estimated, step.request))
         least = (usage.cached_tokens or 0) + (usage.cache_write_tokens or 0)
         usage = replace(usage, input_tokens=max(usage.input_tokens + growth, least))
     return replace(step, request=request, usage=usage)

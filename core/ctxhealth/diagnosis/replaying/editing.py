@@ -13,7 +13,7 @@ from ctxhealth.diagnosis.replaying.rewording import prompt_length, reworded, wit
 from ctxhealth.formats.mending import mend_pairs
 from ctxhealth.formats.pairing import pair_faults
 from ctxhealth.model.errors import InputError
-from ctxhealth.model.history import common_prefix
+from ctxhealth.model.history import History, common_prefix
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text, ToolResult
 from ctxhealth.repair.thinking import unbound, without_thinking
@@ -28,6 +28,14 @@ class _Added(NamedTuple):
     since: int
 
 
+class _Made(NamedTuple):
+    """An edited request. It `is_intact` if all of it is as the provider first saw it."""
+
+    moment: Moment
+    request: History
+    is_intact: bool
+
+
 class Editor:
     def __init__(self, recording: Recording, edits: Sequence[Edit]) -> None:
         self.model: str | None = None
@@ -38,6 +46,7 @@ class Editor:
         self._added: list[_Added] = []
         self._prompt: Message | None = None
         self._swaps: list[tuple[int, str, str]] = []
+        self._latest: dict[int, _Made] = {}
         is_masked = recording.session.capture == "redacted"
         self.masked = {each.key for each in self._messages if is_masked and "[secret:" in json.dumps(each.to_dict())}
         # An insertion is placed among the messages that an undo brings back.
@@ -46,8 +55,30 @@ class Editor:
         if edits and all(message.role == "system" for message in self.request(self._start)):
             raise InputError("it leaves the request without a message to answer", "edit")
 
-    def request(self, moment: Moment) -> list[Message]:
+    def request(self, moment: Moment) -> History:
         """A step's recorded request with the edits applied."""
+        made = self._latest[moment.conversation] = self._grown(moment) or self._afresh(moment)
+        return made.request
+
+    def _grown(self, moment: Moment) -> _Made | None:
+        """Most requests only add to the one before, and then the edits need not be made again."""
+        step, last = moment.step, self._latest.get(moment.conversation)
+        if last is None or last.moment is not self._lineage.previous.get(moment) or moment.change.rewritten:
+            return None
+        before = last.moment.step
+        if (before.agent, before.model, before.delegated) != (step.agent, step.model, step.delegated):
+            return None
+        tail = step.request[len(before.request) :]
+        marks = self._lineage.marks[moment][len(before.request) : len(step.request)]
+        if any(before.number < each.since <= step.number for each in self._added) or any(
+            self._lineage.born[mark] < before.number or self._edited(mark, message) is not message
+            for mark, message in zip(marks, tail, strict=True)
+        ):
+            return None
+        kept, is_intact = self._sendable(tail, len(tail) if last.is_intact else 0, step.model)
+        return _Made(moment, last.request.plus(kept), is_intact and last.is_intact)
+
+    def _afresh(self, moment: Moment) -> _Made:
         step = moment.step
         marks = self._lineage.marks[moment][: len(step.request)]
         recorded = dict(zip(marks, step.request, strict=True))
@@ -58,11 +89,16 @@ class Editor:
         # Faults that the recording has are left in, or an edit would get the credit for mending them.
         if keys(messages) != keys(step.request) and _faults(messages) - _faults(step.request):
             messages = mend_pairs(messages).messages
-        if self.model and self.model != step.model:
-            return [kept for message in messages if (kept := without_thinking(message))]
         same = common_prefix(keys(messages), keys(step.request))
+        kept, is_intact = self._sendable(messages, same, step.model)
+        return _Made(moment, History(kept), is_intact and same == len(step.request))
+
+    def _sendable(self, messages: Sequence[Message], same: int, model: str | None) -> tuple[list[Message], bool]:
+        """Without thinking that is no longer valid, and whether all are unchanged. The first `same` are unedited."""
+        if self.model and self.model != model:
+            return [kept for message in messages if (kept := without_thinking(message))], False
         same = next((at for at, message in enumerate(messages[:same]) if message.key in self.masked), same)
-        return [message for message in unbound(messages, same, step.model) if message]
+        return [message for message in unbound(messages, same, model) if message], same == len(messages)
 
     def prompted(self, messages: list[Message], moment: Moment) -> list[Message]:
         """The messages under the edited system prompt, if it is this step's agent that has one."""
@@ -87,6 +123,7 @@ class Editor:
         if not old or not any(old in str(message) for message in later):
             return False
         self._swaps.append((number, old, answer.strip()))
+        self._latest.clear()
         return True
 
     def _edited(self, mark: int, message: Message) -> Message | None:

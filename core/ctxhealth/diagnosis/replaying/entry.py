@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ctxhealth.diagnosis.discretion import hiding, secrets_of
 from ctxhealth.diagnosis.replaying.budget import Budget
 from ctxhealth.diagnosis.replaying.calling import Caller
 from ctxhealth.diagnosis.replaying.child import child_of, save
@@ -72,7 +73,8 @@ def replay(
         most = max_steps or len(recording.asked) + SPARE_STEPS
         caller = Caller(ModelClient(client), editor.model, most, budget, settings.models)
         caller.check([moment.step for moment in recording.asked])
-        course = Runner(recording, editor, caller, live_tools).run()
+        with hiding(recording.secrets):
+            course = Runner(recording, editor, caller, live_tools).run()
     child = child_of(recording, course, settings)
     if caller and caller.made:
         try:
@@ -109,7 +111,9 @@ def replay(
 def _outcome(child: Session, course: Course, recording: Recording) -> Outcome:
     if course.stopped_by:
         return Outcome("unfinished", course.stopped_by, max(course.made, default=recording.start.step.number))
-    return outcome_of(child, timeline(child))
+    # A tool that really ran may have returned a secret that the recording never held.
+    moments = timeline(child)
+    return outcome_of(child, moments, secrets_of([*recording.moments, *moments]))
 
 
 def _baseline(recording: Recording, settings: Settings) -> list[Finding]:

@@ -7,9 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ctxhealth.detectors.moves import outcomes_of
+from ctxhealth.diagnosis.discretion import secrets_of
 from ctxhealth.diagnosis.replaying.results import outcome_of
 from ctxhealth.model.detector import Outcome
 from ctxhealth.model.errors import ContextHealthError, InputError
+from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Step
 from ctxhealth.sessions.changes import stands_for
@@ -32,7 +34,8 @@ class Recording:
         steps = [replace(step, delegated=True) if step.reply and step.number not in own else step for step in steps]
         self.session = replace(session, steps=steps)
         self.moments = timeline(self.session)
-        self.outcome = outcome_of(self.session, self.moments)
+        self.secrets = secrets_of(self.moments)
+        self.outcome = outcome_of(self.session, self.moments, self.secrets)
         self._next = _successors(self.moments)
         self.start = self._find(from_step)
         self.own_conversations = {each.conversation for each in self.thread(self.start)}
@@ -87,6 +90,13 @@ def responses_at(moment: Moment) -> list[Message]:
 
 def keys(messages: Sequence[Message]) -> list[str]:
     return [message.key for message in messages]
+
+
+def differs(request: Sequence[Message], recorded: Sequence[Message]) -> bool:
+    if len(request) != len(recorded):
+        return True
+    same = History.of(request).shared_with(History.of(recorded))
+    return any(new.key != old.key for new, old in zip(request[same:], recorded[same:], strict=True))
 
 
 def _whole(step: Step, steps: Sequence[Step]) -> Step:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ctxhealth.diagnosis.discretion import hiding
+from ctxhealth.diagnosis.replaying.agreement import final_answer
 from ctxhealth.diagnosis.replaying.edits import Edit
 from ctxhealth.diagnosis.symptoms import symptom_of
 from ctxhealth.model.finding import Finding
 from ctxhealth.sessions.session import Session
 from ctxhealth.sessions.timeline import Moment
+from ctxhealth.text.masking import Known, mask, mask_data
 from ctxhealth.text.prices import dollars
 from ctxhealth.text.quoting import counted, printable, quote
 
@@ -28,20 +31,29 @@ class Outcome:
     status: Literal["answered", "failed", "unfinished"]
     text: str
     step: int
+    _secrets: Known = field(default_factory=Known, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"status": self.status, "text": mask(self.text, self._secrets), "step": self.step}
 
     def __str__(self) -> str:
-        return f"{self.status} at step {self.step}: {quote(self.text, 300)}"
+        with hiding(self._secrets):
+            return f"{self.status} at step {self.step}: {quote(self.text, 300)}"
 
 
-def outcome_of(session: Session, moments: Sequence[Moment]) -> Outcome:
+def outcome_of(session: Session, moments: Sequence[Moment], secrets: Known) -> Outcome:
+    with hiding(secrets):
+        return replace(_outcome(session, moments), _secrets=secrets)
+
+
+def _outcome(session: Session, moments: Sequence[Moment]) -> Outcome:
     if symptom := symptom_of(session, moments):
         return Outcome("failed", str(symptom), symptom.step)
     last = next((each.step for each in reversed(moments) if not each.step.delegated), moments[-1].step)
     if last.reply is None:
         return Outcome("unfinished", "no reply was recorded", last.number)
+    if (answer := final_answer(last.reply)) is not None:
+        return Outcome("answered", answer, last.number)
     if calls := last.reply.tool_calls:
         return Outcome("unfinished", f"the recording ends with a call to {calls[-1].name}", last.number)
     return Outcome("answered", last.reply.text, last.number)
@@ -73,7 +85,7 @@ class Replay:
         plain = ("from_step", "ended", "diverges_at_step", "changed_steps", "calls", "cost_usd", "notes")
         return {name: getattr(self, name) for name in plain} | {
             "session_id": self.session.id if self.session else None,
-            "edits": [each.to_dict() for each in self.edits],
+            "edits": [mask_data(each.to_dict(), self.old_outcome._secrets) for each in self.edits],
             "old_outcome": self.old_outcome.to_dict(),
             "new_outcome": self.new_outcome and self.new_outcome.to_dict(),
             "findings_gone": [each.to_dict() for each in self.findings_gone],
@@ -82,8 +94,10 @@ class Replay:
 
     def __str__(self) -> str:
         title = "Dry run" if self.new_outcome is None else "Replay"
+        with hiding(self.old_outcome._secrets):
+            edits = "; ".join(map(str, self.edits)) or "no edit"
         lines = [
-            f"{title} from step {self.from_step}: {'; '.join(map(str, self.edits)) or 'no edit'}",
+            f"{title} from step {self.from_step}: {edits}",
             f"Requests changed: {_listed(self.changed_steps)}",
             f"Before: {self.old_outcome}",
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TypeVar
@@ -38,7 +39,7 @@ def with_text_swapped(message: Message, old: str, new: str) -> Message:
     return message if parts == message.parts else replace(message, parts=parts)
 
 
-def prompt_length(messages: list[Message]) -> int:
+def prompt_length(messages: Sequence[Message]) -> int:
     return len(list(takewhile(lambda message: message.role == "system", messages)))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from ctxhealth.diagnosis.replaying.agreement import agrees, calls_in
+from ctxhealth.diagnosis.replaying.agreement import agrees, calls_in, fails_alike, final_answer
 from ctxhealth.diagnosis.replaying.answers import Answers
 from ctxhealth.diagnosis.replaying.calling import Caller, Stop
 from ctxhealth.diagnosis.replaying.course import Course
@@ -71,7 +71,7 @@ class Runner:
             "model_error"
             if last.error
             else "answered"
-            if last.reply and not last.reply.tool_calls
+            if last.reply and (not last.reply.tool_calls or final_answer(last.reply) is not None)
             else "end_of_recording"
         )
 
@@ -91,7 +91,13 @@ class Runner:
         turns = [turn for before, after in pairwise(thread) if (turn := _turn(before, after))]
         while step.reply:
             history, following = [*step.request, step.reply], None
-            if calls := calls_in(step.reply, in_text=answers.text_role is not None):
+            calls = calls_in(step.reply, in_text=answers.text_role is not None)
+            if final_answer(step.reply) is not None and not answers.rejects(calls[0]):
+                if not turns:
+                    return "answered"
+                course.returned[step.number] = [Message("tool", (ToolResult(calls[0].id, (Text("Received."),)),))]
+                history, calls = history + list(course.returned[step.number]), ()
+            if calls:
                 results, sources = self._results(calls, answers)
                 if step.reply.tool_calls:
                     course.returned[step.number] = [Message("tool", (result,)) for result in results]
@@ -153,12 +159,8 @@ def _does_the_same(step: Step, moment: Moment) -> bool:
     recorded = moment.step
     if step.reply is None or recorded.reply is None:
         # Any other failure, such as a bad key, is not the one that was recorded.
-        return step.reply is recorded.reply and _kind(step.error) == _kind(recorded.error)
+        return step.reply is recorded.reply and fails_alike(step.error, recorded.error)
     return agrees(step.reply, recorded.reply, in_text=bool(outcomes_at(moment)))
-
-
-def _kind(error: str | None) -> str:
-    return (error or "").partition(":")[0]
 
 
 def _turn(before: Moment, after: Moment) -> tuple[list[Message], Moment] | None:

@@ -1,0 +1,42 @@
+"""From a failure after a real handoff to its verified cause. The model decides from what its request holds."""
+
+import re
+
+import openai
+from agents import handoff
+from agents.extensions.handoff_filters import remove_all_tools
+
+from ctxhealth import attribute, replay, verify
+from integrations.openai_agents.support import agent_for, latest, run, watch
+from loopback import Call, Loopback, Reply
+
+
+def find_stay() -> str:
+    """Find the guest's stay."""
+    return '{"booking_id": "BK-48213"}'
+
+
+def cancel_stay(booking_id: str) -> str:
+    """Cancel a stay."""
+    return "Cancelled." if booking_id == "BK-48213" else "Error: no such booking"
+
+
+def desk(request):
+    if "find_stay" in request.tool_names:
+        return Reply(calls=[Call("transfer_to_clerk" if request.tool_results else "find_stay")])
+    if request.tool_results:
+        return f"The answer was: {request.tool_results[-1]}"
+    known = re.search(r"BK-\d+", request.text)
+    return Reply(calls=[Call("cancel_stay", {"booking_id": known[0] if known else "BK-10001"})])
+
+
+def test_a_handoff_filter_that_drops_an_id_is_named_and_confirmed(api):
+    watch()
+    with Loopback(desk) as server:
+        clerk = handoff(agent_for(server, api, "clerk", tools=[cancel_stay]), input_filter=remove_all_tools)
+        run(agent_for(server, api, "triage", tools=[find_stay], handoffs=[clerk]), "Cancel my stay.")
+        session, client = latest(), openai.OpenAI(base_url=server.openai_url, api_key="unused")
+        cause = attribute(session)[0]
+        assert (cause.step, cause.reason) == (2, "clerk was never given the booking_id BK-48213, and needed it.")
+        assert replay(session, from_step=0, client=client).diverges_at_step is None
+        assert verify(session, cause, client=client, tools=[cancel_stay], times=1).verdict == "confirmed"
