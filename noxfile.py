@@ -14,11 +14,14 @@ PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT 
 # Each has an extra, a `test-` dependency group, a folder under tests/integrations and an environment of its own.
 FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"]
 # CrewAI holds these back, and so cannot share an environment with the others.
-HELD_BACK = ("openai", "anthropic", "rich")
-BENCHMARKS = ["overhead", "storage", "analysis", "checkpoints", "estimate", "compression", "guard_overhead"]
+HELD_BACK = ("openai", "anthropic", "rich", "tokenizers")
+BENCHMARKS = ["overhead", "storage", "analysis", "checkpoints", "estimate", "compression", "guard_overhead", "packing"]
 NEED_CORPUS = ["score", "guard_cost", "attribution", "guess_validation", "replay_fidelity"]
-# Each peer's release, and the benchmarks that run it.
-PEERS = {"headroom": ("headroom-ai==0.42.0", ["compression"])}
+# Each peer's release with what it needs, and the benchmarks that run it.
+PEERS = {
+    "headroom": ("headroom-ai==0.42.0", ["compression"]),
+    "ctxbudgeter": ("ctxbudgeter[tiktoken,yaml]==0.3.2", ["packing"]),
+}
 
 
 def group(name: str) -> tuple[str, ...]:
@@ -68,7 +71,7 @@ def imports(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """Strict mypy on the source."""
     extras = ",".join(name for name in FRAMEWORKS if name != "crewai")
-    session.install(*PINS, "-e", f".[{extras}]", "anthropic", *group("types"))
+    session.install(*PINS, "-e", f".[{extras},embeddings]", "anthropic", *group("types"))
     session.run("mypy", "--exclude", "ctxhealth_crewai")
 
 
@@ -119,16 +122,18 @@ def clients(session: nox.Session, age: str) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The core, the store and the command line, with no framework installed."""
-    session.install(*PINS, "-e", ".", *group("test"))
+    """The core, the store and the command line, with no framework installed. Downloads an embedding model once."""
+    session.install(*PINS, "-e", ".[embeddings]", *group("test"))
     run_pytest(session, "tests", "--ignore", "tests/integrations")
 
 
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """The benchmarks behind docs/figures.md."""
-    session.install(*PINS, "-e", ".[langchain,langgraph]", *group("test-langgraph"))
+    session.install(*PINS, "-e", ".[langchain,langgraph,embeddings]", *group("test-langgraph"))
     session.install(*PINS, "--no-deps", "llama-index-core")
     for name in session.posargs or [*BENCHMARKS, *(NEED_CORPUS if os.environ.get("CORPUS") else ())]:
         peers = {f"PEER_PYTHON_{peer.upper()}": peer_python(session, peer) for peer in PEERS if name in PEERS[peer][1]}
         session.run("python", f"benchmarks/{name}.py", env=peers)
+        if name == "score":
+            session.run("python", "benchmarks/score.py", "tools", "--embeddings")

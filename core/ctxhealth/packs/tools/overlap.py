@@ -8,28 +8,42 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ctxhealth.model.step import Tool
+from ctxhealth.text.actions import words_of
 from ctxhealth.text.relevance_terms import Terms
 
-# The cosine from which two definitions say nearly the same. Siblings such as `get_user` and `delete_user` stay below.
+# The cosine from which two definitions say nearly the same.
 ALIKE = 0.8
 # Two definitions that alike share one of their heaviest terms, so only such pairs are compared.
 _KEY_TERMS = 4
+# `get_user` and `delete_user` may differ in one word alone, but no model confuses them.
+_OPERATIONS = (
+    "get list read fetch retrieve search find",
+    "create add insert post",
+    "update edit set put patch",
+    "delete remove",
+)
 
 
 def overlapping(tools: Sequence[Tool]) -> list[list[int]]:
     """Groups of indexes, in which each tool's name and description resemble those of the first."""
     vectors = _vectors(tools)
+    operations = [_operation(tool) for tool in tools]
     leaders: dict[str, list[int]] = defaultdict(list)
     groups: dict[int, list[int]] = {}
     for at, vector in enumerate(vectors):
         keys = heapq.nlargest(_KEY_TERMS, vector, key=vector.__getitem__)
         candidates = sorted({other for key in keys for other in leaders[key]})
+        candidates = [other for other in candidates if len({operations[at], operations[other]} - {None}) < 2]
         leader = next((other for other in candidates if _cosine(vector, vectors[other]) >= ALIKE), at)
         groups.setdefault(leader, []).append(at)
         if leader == at:
             for key in keys:
                 leaders[key].append(at)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def _operation(tool: Tool) -> str | None:
+    return next((verbs for word in words_of(tool.name) for verbs in _OPERATIONS if word in verbs.split()), None)
 
 
 def _vectors(tools: Sequence[Tool]) -> list[dict[str, float]]:

@@ -10,7 +10,8 @@ from ctxhealth.text.actions import only_reads, words_of
 DELETES, RUNS_CODE, DESTRUCTIVE = "deletes", "runs code", "is marked destructive"
 # Verbs that mean the same wherever they stand in a name.
 _VERBS = {
-    DELETES: "delete remove destroy purge wipe erase truncate kill terminate uninstall rm rmdir unlink",
+    DELETES: "delete remove destroy purge wipe erase uninstall rm rmdir unlink",
+    "stops processes": "kill terminate shutdown reboot",
     RUNS_CODE: "exec eval",
     "changes access": "revoke chmod chown sudo",
 }
@@ -18,17 +19,20 @@ _VERBS = {
 _VERBS_OR_NOUNS = {
     DELETES: "drop",
     RUNS_CODE: "shell bash powershell terminal interpreter computer",
-    "moves money": "pay payment payout refund transfer withdraw charge purchase buy sell",
+    "moves money": "pay payment payout refund withdraw charge purchase buy sell",
     "sends or publishes": "send publish deploy push tweet",
     "changes access": "grant",
 }
 # A verb and its object, each harmless alone.
 _PAIRS = (
     (RUNS_CODE, "run execute evaluate", "command commands cmd code script sql query python javascript js"),
+    (RUNS_CODE, "start spawn launch", "process subprocess"),
+    (DELETES, "truncate", "table database"),
+    ("moves money", "transfer wire", "money funds balance amount bank"),
     ("changes files", "write overwrite edit move rename patch", "file files directory folder"),
     ("changes access", "set add update change reset assign create", "permission permissions role password acl"),
 )
-# "Writes the file" in a description stands for `write_file`, but only its opening says what the tool does.
+# A description opens with what the tool does: a verb, and an object within this many words.
 _OPENING_WORDS = 4
 
 
@@ -49,9 +53,10 @@ def risks_of(tool: Tool) -> tuple[str, ...]:
 
 
 def _described(description: str) -> list[str]:
-    opening = [word for word in words_of(description[:200]) if not word.endswith("ly") or word == "apply"]
+    opening = [word for word in words_of(description[:200]) if not word.endswith("ly")]
     verb = {form for word in opening[:1] for form in (word, word.removesuffix("s"), word.removesuffix("es"))}
-    risks = [risk for risk, verbs in _VERBS.items() if _any_of(verbs, verb)]
+    # In prose, what is removed is as often a space or a background.
+    risks = [risk for risk, verbs in _VERBS.items() if _any_of(verbs, verb - {"remove"})]
     return risks + _paired(verb, set(opening[1 : 1 + _OPENING_WORDS]))
 
 
