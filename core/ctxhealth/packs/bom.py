@@ -164,8 +164,11 @@ def bill_of(compiled: CompiledPack) -> BillOfMaterials:
     findings: dict[str, Severity] = {}
     for finding in sorted(compiled.findings, key=lambda each: (each.kind, each.severity.rank)):
         findings[finding.kind] = finding.severity
-    # The id covers the checksums of excluded items too.
-    is_withheld = any(
+    definitions = [
+        json.dumps([tool.name, tool.description, tool.parameters, dict(tool.raw)]) for tool in compiled.tools
+    ]
+    # The id covers the tools, and the checksums of excluded items too.
+    is_withheld = any(inspector.label(each) != each for each in definitions) or any(
         old.checksum != new.checksum for old, new in zip((*compiled.included, *excluded), items, strict=True)
     )
     return BillOfMaterials(
@@ -183,8 +186,8 @@ def bill_of(compiled: CompiledPack) -> BillOfMaterials:
         findings=findings,
         policy=_written(policy, inspector),
         tools={
-            inspector.label(tool.name): digest(inspector.label(json.dumps([tool.description, tool.parameters])))
-            for tool in compiled.tools
+            inspector.label(tool.name): digest(inspector.label(definition))
+            for tool, definition in zip(compiled.tools, definitions, strict=True)
         },
         items=items,
     )

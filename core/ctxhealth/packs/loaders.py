@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urljoin, urlsplit
 
-from ctxhealth.model.errors import LoadError
+from ctxhealth.model.errors import LoadError, describe
 from ctxhealth.plugins.faults import note_fault
 
 Loader = Callable[[str], str | bytes | Awaitable[str | bytes]]
@@ -130,6 +130,10 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     def run() -> None:
         try:
             future.set_result(work())
+        except StopIteration as error:
+            future.set_exception(
+                LoadError(describe(error))
+            )  # An event loop cannot pass it on, and would wait for ever.
         except BaseException as error:
             future.set_exception(error)
 

@@ -50,9 +50,9 @@ class ContextPolicy:
         self._check_limits()
         for name in ("secrets", "pii"):
             _one_of(getattr(self, name), ACTIONS, name)
-        for kind, pattern in self.patterns.items():
+        for name, pattern in self.patterns.items():
             if not isinstance(pattern, str):
-                raise InputError("expected a str; write flags inside it, as in (?i)", f"patterns[{kind!r}]")
+                raise InputError("expected a str; write flags inside it, as in (?i)", f"patterns[{name!r}]")
         ContextScanner(patterns=self.patterns)
 
         provenance, allowed = self.require_provenance, self.allowed_sources

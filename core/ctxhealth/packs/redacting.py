@@ -18,6 +18,7 @@ from ctxhealth.text.scanning import ContextScanner, Sensitive, sift
 from ctxhealth.text.secrets.names import classify_name
 
 MAX_LABELLED = 40  # A phone number is known by its key, and is never longer.
+_NUMBER = re.compile(r"-?\d+")
 _INLINE_TEXT = re.compile(r"(?s)(data:(?:text/[\w.+-]+|[\w.-]+/(?:[\w.-]+\+)?(?:json|xml|yaml))[\w;=-]*;base64,)(.*)")
 
 
@@ -57,6 +58,8 @@ class Redactor:
             return self._inline(value)
         written = str(value)
         text = self.text(written)
+        if text != written and _NUMBER.fullmatch(written):
+            text = text.strip('"')  # Taken for a JSON document, it was quoted to stay one.
         if key and (len(text) <= MAX_LABELLED or classify_name(key)):
             text = self._labelled(key, text)
         return value if text == written else text

@@ -15,6 +15,7 @@ from ctxhealth.packs.policy import ContextPolicy
 from ctxhealth.packs.redacting import Redactor
 from ctxhealth.packs.sources import SourceRules
 from ctxhealth.text.scanning import Category, ContextScanner, Sensitive, is_clean
+from ctxhealth.text.sieve import is_inert
 
 SECONDS_PER_DAY = 86_400
 _HIDING = ("redact", "refuse")
@@ -49,7 +50,7 @@ class Screen:
         self._trusted = frozenset(level for level in Trust if level >= policy.min_trust)
         self._cleared = frozenset(level for level in Sensitivity if level <= policy.max_sensitivity)
         self._provenance = policy.require_provenance if isinstance(policy.require_provenance, tuple) else ()
-        self._plain_labels: set[str] = set()
+        self._plain_labels: set[tuple[str, str | None]] = set()
         self._real_names: dict[str, str] = {}
         self._real_sources: dict[tuple[str, str | None], str | None] = {}
 
@@ -103,13 +104,13 @@ class Screen:
         return None
 
     def _has_plain_labels(self, item: Item) -> bool:
-        plain = self._plain_labels
-        for label in (item.name, item.source, item.kind, item.owner):
-            if label and label not in plain:
-                if not is_clean(self._labeller, label):
-                    return False
-                plain.add(label)
-        return True
+        shared = (item.kind, item.owner)
+        if shared in self._plain_labels and not self.policy.patterns and is_inert(f"{item.name}\n{item.source}"):
+            return True
+        if all(is_clean(self._labeller, label) for label in (item.name, item.source, *shared) if label):
+            self._plain_labels.add(shared)
+            return True
+        return False
 
     def _relabelled(self, item: Item) -> tuple[Item, tuple[Finding, ...]]:
         is_plain = self._has_plain_labels(item)
@@ -132,7 +133,8 @@ class Screen:
 
     def _read(self, verdict: Verdict) -> Verdict:
         item, findings = verdict.item, verdict.findings
-        if self._hider:
+        is_text = not (item.attachments or item.messages)
+        if self._hider and not (is_text and is_clean(self._hider, item.content)):
             redactor = Redactor(self._hider)
             redacted = redactor.item(item)
             if redactor.found:
@@ -144,7 +146,7 @@ class Screen:
                     redacted = replace(redacted, transformations=(*redacted.transformations, note))
                 item, noted = _noted(redacted, redactor.found)
                 findings += noted
-        if self._watcher:
+        if self._watcher and not (is_text and is_clean(self._watcher, item.content)):
             redactor = Redactor(self._watcher)
             redactor.item(item)
             if redactor.found:

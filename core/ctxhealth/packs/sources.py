@@ -11,7 +11,8 @@ from ctxhealth.model.errors import InputError
 
 _URL = re.compile(r"(?s)(?P<scheme>[A-Za-z*][A-Za-z0-9+.*-]*)://(?:[^/?#\\]*@)?(?P<host>[^/?#\\]*)(?P<path>.*)")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
-_UNROOTED = re.compile(r"/|\.\./|[a-z]:/")
+_PORT = re.compile(r"^([^/]*/[^/]*):\d+(?=/)")
+_UNROOTED = re.compile(r"/|\.\./|[A-Za-z]:/")
 
 
 class SourceRules:
@@ -20,19 +21,18 @@ class SourceRules:
     def __init__(self, allowed: Sequence[str] | None, forbidden: Sequence[str]) -> None:
         self._forbidden = _Patterns(forbidden, "forbidden_sources", fold=True)
         self._allowed = None if allowed is None else _Patterns(allowed, "allowed_sources")
-        # `docs/` is meant for a folder of ours, not for that folder on every server.
+        # `docs/` is meant for a folder of ours, not for one of that name on any server or anywhere on the disk.
         remote = [each for each in allowed or () if "://" in each or each in ("*", "**") or each.startswith("!")]
-        self._allowed_urls = None if allowed is None else _Patterns(remote, "allowed_sources")
+        outside = [each for each in allowed or () if _UNROOTED.match(each) or each.startswith(("*", "!"))]
+        self._remote, self._outside = _Patterns(remote, "allowed_sources"), _Patterns(outside, "allowed_sources")
 
     def objection(self, source: str) -> str | None:
         """Why the source may not be used, if it may not."""
         path, is_url = _canonical(source)
-        if objection := self._ban(path, is_url):
+        if (objection := self._ban(path, is_url)) or self._allowed is None:
             return objection
-        allowed = self._allowed_urls if is_url else self._allowed
-        if allowed is not None and not allowed.match(path.lstrip("/")):
-            return "its source is not among the allowed sources"
-        return None
+        allowed = self._remote if is_url else self._outside if _UNROOTED.match(path) else self._allowed
+        return None if allowed.match(path.lstrip("/")) else "its source is not among the allowed sources"
 
     def ban(self, source: str) -> str | None:
         """Like `objection`, for the forbidden patterns alone."""
@@ -41,8 +41,10 @@ class SourceRules:
     def _ban(self, path: str, is_url: bool) -> str | None:
         path = path.lower()
         pattern = self._forbidden.match(path)
-        # Where the project's root lies in such a path is unknown, so every folder in it is tried as the root.
-        if not is_url and _UNROOTED.match(path):
+        if is_url:
+            pattern = pattern or self._forbidden.match(_PORT.sub(r"\1", path))
+        elif _UNROOTED.match(path):
+            # Where the project's root lies in such a path is unknown, so every folder in it is tried as the root.
             while path and not pattern:
                 path = path.partition("/")[2]
                 pattern = self._forbidden.match(path)
@@ -70,6 +72,8 @@ def _compiled(pattern: str, place: str) -> tuple[re.Pattern[str], bool]:
     sign = "!" if pattern.startswith("!") else ""
     if url := _URL.fullmatch(pattern.removeprefix(sign)):
         pattern = sign + _origin(url) + unquote(url["path"])
+    elif pattern.startswith(f"{sign}./"):
+        pattern = pattern.replace("./", "/", 1)  # To git it would match nothing.
     try:
         parsed = GitIgnoreSpec.from_lines([pattern]).patterns
     except (ValueError, re.error):

@@ -90,7 +90,12 @@ class ContextScanner:
 
 
 def is_clean(scanner: ContextScanner, text: str) -> bool:
-    return not scanner._find(text, Known())
+    """True only if the scanner would find nothing, and nearly always then. Quicker than a scan."""
+    return not (
+        (scanner._secrets and may_hold_secrets(text))
+        or (scanner._personal and find_personal(text))
+        or (scanner._own_kinds and scanner._own.find(text))
+    )
 
 
 def sift(scanner: ContextScanner, text: str, known: Known) -> tuple[str, list[Sensitive]]:
