@@ -85,19 +85,24 @@ class Linker:
 
     def __init__(self) -> None:
         self._links: Recent[int, list[_Link]] = Recent(2 * MAX_CONVERSATIONS)
+        self._latest: Recent[str | None, int] = Recent(MAX_CONVERSATIONS)
 
     def packs_in(self, change: Change) -> list[Offer]:
         """The packs that a request holds in full, less any that is wholly part of another."""
         step = change.step
-        carried = (self._links.get(change.previous.number) if change.previous else None) or []
+        previous = change.previous.number if change.previous else None
+        # Where the provider holds the history, the model still sees what the agent sent before.
+        previous = self._latest.get(step.agent) if step.partial else previous
+        self._latest.put(step.agent, step.number)
+        carried = (None if previous is None else self._links.get(previous)) or []
         if not carried and not len(_offers):
             return []
-        # Where the provider holds the history, the model still sees what was sent before.
         links = [link._replace(end=0) if step.partial else link for link in carried]
         links = [link for link in links if link.end <= change.kept]
         # A step's time has lost its nanoseconds.
         began = step.started_at.timestamp() + 1e-6 if step.started_at else time.time()
-        fresh = _lines(step.request[change.kept :])
+        # A request that is sent again may now stand for another pack that says the same.
+        fresh = _lines(step.request[change.kept :] or step.request[-1:])
         candidates = {link.offer.id: link.offer for link in carried}
         for each in _offers.values():
             if each.anchor in fresh and each.first_time <= began:

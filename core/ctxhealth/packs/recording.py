@@ -10,6 +10,7 @@ from ctxhealth.model.store import Row
 from ctxhealth.sessions.capture import Capture, Filter
 from ctxhealth.sessions.stores import StoreChoice, locate, open_store
 from ctxhealth.text.masking import Known
+from ctxhealth.text.values import all_text
 
 if TYPE_CHECKING:
     from ctxhealth.packs.compiled import CompiledPack
@@ -20,7 +21,11 @@ def record(compiled: CompiledPack, *, store: StoreChoice = None, capture: str | 
     """Write a pack now, whether or not a step ever sends it, and return its id. Writing it again changes nothing."""
     from ctxhealth.packs.linking import offer
 
-    rows = pack_rows(compiled, Filter(Capture.choose(capture), Known()))
+    allowed = Filter(Capture.choose(capture), Known())
+    # The task may repeat a secret that only an item gives away.
+    for message in compiled.messages if compiled.task else ():
+        allowed.text(all_text(message))
+    rows = pack_rows(compiled, allowed)
     opened = open_store(locate(store))
     try:
         opened.append(rows)

@@ -31,6 +31,8 @@ class Ledger:
         self._running: Recent[str, LiveSession] = Recent(MAX_RUNNING)
         self._idle: Recent[str, LiveSession] = Recent(MAX_IDLE)
         self._rows: list[Row] = []
+        # Many sessions may send one pack, which has a row for each of its items.
+        self._written_packs: Recent[str, bool] = Recent(MAX_IDLE)
         self._retry_at = 0.0
 
     @property
@@ -89,13 +91,14 @@ class Ledger:
             SessionWriter(event.session_id, self._rows).checkpoint(event.label, step)
 
     def _forget_written(self) -> None:
+        self._written_packs.clear()
         for session in self._running.values() + self._idle.values():
             session.writer.forget()
 
     def _session(self, origin: Origin) -> LiveSession:
         session = self._running.get(origin.session_id)
         if session is None:
-            session = self._idle.pop(origin.session_id) or LiveSession(origin, self._rows)
+            session = self._idle.pop(origin.session_id) or LiveSession(origin, self._rows, self._written_packs)
             if oldest := self._running.put(origin.session_id, session):
                 oldest.close()
         return session

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from ctxhealth.model.detector import Change, Exchange
+from ctxhealth.model.detector import Exchange
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.history import History
 from ctxhealth.model.message import Message
@@ -13,7 +15,7 @@ from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
-from ctxhealth.packs.linking import Linker
+from ctxhealth.packs.linking import Linker, Offer
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Guarded, Origin, RunEnded, ToolRan
 from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
@@ -34,6 +36,7 @@ class _InFlight:
     event: CallStarted
     step: Step
     previous: int | None
+    packs: Sequence[Offer] = ()
 
 
 @dataclass(slots=True)
@@ -46,8 +49,16 @@ class _Asked:
     result: Message | None = None
 
 
+@contextmanager
+def _linking() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        note_fault("a step could not be linked to its pack", error)
+
+
 class LiveSession:
-    def __init__(self, origin: Origin, rows: list[Row]) -> None:
+    def __init__(self, origin: Origin, rows: list[Row], written_packs: Recent[str, bool]) -> None:
         self.next_step = 0
         self.observed = False
         # Replaced and never changed, since agents' threads read it.
@@ -56,6 +67,7 @@ class LiveSession:
         self.writer = SessionWriter(origin.session_id, rows)
         self._analyzer = Analyzer(origin.settings, origin.session_id)
         self._linker = Linker()
+        self._written_packs = written_packs
         self._readers: Recent[object, RequestReader] = Recent(MAX_CONVERSATIONS)
         self._in_flight: Recent[CallStarted, _InFlight] = Recent(_MAX_IN_FLIGHT)
         self._asked: Recent[int, list[_Asked]] = Recent(2 * MAX_CONVERSATIONS)
@@ -128,15 +140,10 @@ class LiveSession:
         for exchange in exchanges:
             if not exchange.inherited or exchange is exchanges[-1]:
                 self._note_results(exchange, step.number)
-        self._note_packs(change)
-        return _InFlight(event, change.step, change.previous.number if change.previous else None)
-
-    def _note_packs(self, change: Change) -> None:
-        try:
-            for offer in self._linker.packs_in(change):
-                self.writer.pack_sent(offer.id, change.step.number, offer.rows)
-        except Exception as error:
-            note_fault("a step could not be linked to its pack", error)
+        call = _InFlight(event, change.step, change.previous.number if change.previous else None)
+        with _linking():
+            call.packs = self._linker.packs_in(change)
+        return call
 
     def _note_results(self, exchange: Exchange, number: int) -> None:
         """After a handoff, the results of the step before come in another agent's request, as inherited."""
@@ -172,6 +179,11 @@ class LiveSession:
                 _Asked(*pair, step.number, origin.number) for pair in zip(step.reply.tool_calls, rows, strict=True)
             ]
             self._asked.put(step.number, asked)
+        # After the step, whose messages show which secrets to mask.
+        for offer in call.packs:
+            with _linking():
+                self.writer.pack_sent(offer.id, step.number, None if self._written_packs.get(offer.id) else offer.rows)
+                self._written_packs.put(offer.id, True)
 
     def _tool(self, event: ToolRan) -> None:
         asked, result = self._asked_for(event), result_of(event)

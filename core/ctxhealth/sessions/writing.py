@@ -27,7 +27,7 @@ from ctxhealth.text.tokens import estimated
 
 # Remembering what was written only saves work: the store ignores a repeat.
 _REMEMBERED_CONTENTS = 512
-# Agents that take turns each have their own tools, parameters and packs.
+# Agents that take turns each have their own tools and parameters.
 _REMEMBERED_DOCUMENTS = 16
 
 
@@ -52,7 +52,6 @@ class SessionWriter:
         self._steps: Recent[int, _Written] = Recent(2 * MAX_CONVERSATIONS)
         self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
         self._documents: Recent[str, tuple[tuple[str, Capture, object], str]] = Recent(_REMEMBERED_DOCUMENTS)
-        self._packs: Recent[str, bool] = Recent(_REMEMBERED_DOCUMENTS)
         self._tags: set[str] = set()
         self._secrets = Known()
 
@@ -62,7 +61,7 @@ class SessionWriter:
 
     def forget(self) -> None:
         """Refer to nothing written so far, as it may not have reached the store."""
-        for memory in (self._steps, self._contents, self._documents, self._packs, self._tags):
+        for memory in (self._steps, self._contents, self._documents, self._tags):
             memory.clear()
 
     def step(self, step: Step, previous: int | None) -> list[str]:
@@ -178,11 +177,10 @@ class SessionWriter:
     def parent(self, parent_id: str | None, step: int) -> None:
         self._add("parents", parent_id=parent_id, step=step)
 
-    def pack_sent(self, pack_id: str, step: int, rows: Callable[[Filter], Iterable[Row]]) -> None:
-        """`rows` gives the pack's own rows, and is called only if this session has not written them."""
-        if not self._packs.get(pack_id):
+    def pack_sent(self, pack_id: str, step: int, rows: Callable[[Filter], Iterable[Row]] | None) -> None:
+        """`rows` gives the pack's own rows, unless the store has them."""
+        if rows:
             self._rows += rows(self._filter)
-            self._packs.put(pack_id, True)
         self._add("pack_steps", step=step, pack_id=pack_id)
 
     def tags(self, tags: Iterable[str]) -> None:
