@@ -15,7 +15,7 @@ os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", DO_NOT_TRACK="1")
 for name in [name for name in os.environ if name.startswith("CTXHEALTH_")]:
     del os.environ[name]
 
-pytest.register_assert_rewrite("scenarios", "guard_scenarios", "playback_scenarios", "start_guard")
+pytest.register_assert_rewrite("scenarios", "guard_scenarios", "pack_scenarios", "playback_scenarios", "start_guard")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

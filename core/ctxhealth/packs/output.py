@@ -24,12 +24,15 @@ _WRITERS = {
     "pydantic-ai": frameworks.pydantic_ai,
     "openai-agents": frameworks.openai_agents,
     "crewai": frameworks.crewai,
+    "crewai-responses": frameworks.crewai_responses,
     "crewai-crew": frameworks.crew,
 }
 FORMATS = tuple(_WRITERS)
-JSON_FORMATS = (CHAT, RESPONSES, ANTHROPIC, "openai-agents", "crewai", "crewai-crew")
+JSON_FORMATS = tuple(name for name in FORMATS if name not in ("langchain", "langgraph", "pydantic-ai"))
 # These requests hold the whole list of messages under one key.
-_LISTS = {"langchain": "messages", "langgraph": "messages", "openai-agents": "input", "crewai": "messages"}
+_LISTS = dict.fromkeys(("langchain", "langgraph", "crewai", "crewai-responses"), "messages") | {
+    "openai-agents": "input"
+}
 
 
 def to_request(compiled: CompiledPack, format: str = CHAT, *, cache: bool | Literal["1h"] = True) -> dict[str, Any]:

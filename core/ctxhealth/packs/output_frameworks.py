@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from ctxhealth.formats.chat import ChatFormat
 from ctxhealth.formats.conversation import encode
 from ctxhealth.formats.requests import CHAT, RESPONSES
 from ctxhealth.formats.residue import Json
@@ -67,6 +68,17 @@ def crewai(outgoing: Outgoing) -> Json:
         words = messages[last].text or "See the attachment."
         messages[last : last + 1] = replace(messages[last], parts=tuple(media)), Message("user", (Text(words),))
     return encode(messages, CHAT)
+
+
+def crewai_responses(outgoing: Outgoing) -> Json:
+    """CrewAI converts calls and results for the Responses API, but not content blocks, and it moves instructions up."""
+    request = crewai(outgoing._replace(messages=_prompt_first(outgoing.messages)))
+    for message in request["messages"]:
+        if isinstance(message.get("content"), list):
+            read = ChatFormat().decode({"role": "user", "content": message["content"]})
+            is_user = message["role"] == "user"
+            message["content"] = encode([read], RESPONSES)["input"][0]["content"] if is_user else read.text
+    return request
 
 
 def crew(outgoing: Outgoing) -> Json:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ctxhealth.formats.anthropic import LIMITS
 from ctxhealth.formats.conversation import encode
+from ctxhealth.formats.plain import tag
 from ctxhealth.formats.requests import ANTHROPIC, CHAT, RESPONSES, request_settings
 from ctxhealth.formats.residue import Json
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media
+from ctxhealth.model.step import Tool
 from ctxhealth.packs.caching import cache_key, prefix_of
 from ctxhealth.repair.thinking import unbound
 from ctxhealth.text.quoting import quote
@@ -19,6 +22,9 @@ from ctxhealth.text.quoting import quote
 if TYPE_CHECKING:
     from ctxhealth.packs.compiled import CompiledPack
 
+# Anthropic demands a limit on the reply, and every Claude model allows this one.
+DEFAULT_MAX_TOKENS = 4_096
+_DATED = re.compile(r"_\d{8}$")
 _MARK = "cache_control"
 _UNMARKABLE = ("thinking", "redacted_thinking", "reasoning")
 
@@ -63,6 +69,7 @@ def _openai(outgoing: Outgoing, format: str) -> Json:
 def anthropic(outgoing: Outgoing) -> Json:
     require_anthropic_images(outgoing.compiled)
     body = _body(outgoing, ANTHROPIC)
+    body.setdefault("max_tokens", DEFAULT_MAX_TOKENS)
     if not body["messages"]:
         raise InputError("Anthropic takes no request of instructions alone; compile the pack with a task", "pack")
     if outgoing.mark is None:
@@ -78,8 +85,9 @@ def anthropic(outgoing: Outgoing) -> Json:
             holder["content"] = marked(holder["content"], outgoing.mark)
         elif prompt := head.get("system"):
             body["system"] = marked(body["system"], outgoing.mark, 1 if isinstance(prompt, str) else len(prompt))
-    if body.get("tools") and not prefix_of(outgoing.compiled).messages:
-        body["tools"][-1][_MARK] = dict(outgoing.mark)
+    loaded = [tool for tool in body.get("tools", ()) if not tool.get("defer_loading")]
+    if loaded and not prefix_of(outgoing.compiled).messages:
+        loaded[-1][_MARK] = dict(outgoing.mark)
     return body
 
 
@@ -112,9 +120,21 @@ def unmark(blocks: object) -> None:
                 unmark(block.get("content"))
 
 
+def _built_into(tool: Tool) -> str | None:
+    """None for a function, which every format can describe."""
+    if tool.parameters is not None or (kind := tag(tool.raw)) in ("", "function"):
+        return None
+    if "custom" in tool.raw:
+        return CHAT
+    return ANTHROPIC if _DATED.search(kind) or kind == "mcp_toolset" else RESPONSES
+
+
 def _body(outgoing: Outgoing, format: str) -> Json:
     compiled = outgoing.compiled
     settings = request_settings((), {"max_output_tokens": compiled.reserved_output_tokens}, format, native=False)
+    for tool in compiled.tools:
+        if (owner := _built_into(tool)) not in (None, format):
+            raise InputError(f"{quote(tool.name)!r} is a tool that only {owner} takes", "tools")
     tools = request_settings(compiled.tools, {}, format, native=True)
     model = {"model": compiled.model} if compiled.model else {}
     return model | encode(outgoing.messages, format) | tools | settings
