@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields
+from operator import attrgetter
 
 from ctxhealth.model.finding import Finding
-from ctxhealth.model.message import Message
 from ctxhealth.packs.decisions import Decision, Ground, Status
 from ctxhealth.packs.items import Item
 from ctxhealth.packs.references import Reference
-from ctxhealth.packs.rendering import checksum, messages_of, size_of
+from ctxhealth.packs.rendering import checksum, size_of_item
 from ctxhealth.text.tokens import Tokenizer
+
+# What an excluded item keeps. Most items of a large pack are excluded, and `replace` takes twice as long.
+_LABELS = [each.name for each in fields(Item) if each.name not in ("content", "attachments", "messages", "metadata")]
+_labels_of = attrgetter(*_LABELS)
 
 
 class Candidate:
     """`decision` is None until its fate is settled, and `reference` once it is loaded.
 
-    `messages` and `tokens` are known once it has been measured.
+    `tokens` is known once it has been measured.
     """
 
     __slots__ = (
         "decision",
         "findings",
         "item",
-        "messages",
         "original_tokens",
         "reference",
         "score",
@@ -35,7 +38,6 @@ class Candidate:
 
     def __init__(self, item: Item, reference: Reference | None) -> None:
         self.item, self.reference = item, reference
-        self.messages: tuple[Message, ...] = ()
         self.tokens = 0
         self.original_tokens: int | None = None
         self.score: float | None = None
@@ -45,8 +47,7 @@ class Candidate:
         self.decision: Decision | None = None
 
     def measure(self, tokenizer: Tokenizer) -> None:
-        self.messages = messages_of(self.item)
-        self.tokens = size_of(self.messages, tokenizer)
+        self.tokens = size_of_item(self.item, tokenizer)
         if self.original_tokens is None:
             self.original_tokens = self.tokens
 
@@ -59,10 +60,10 @@ class Candidate:
     def exclude(self, ground: Ground, reason: str) -> None:
         # Metadata may describe what the policy refused, and a hash would confirm a guess at it.
         refused = ground == "policy"
-        emptied = replace(
-            self.item, content="", attachments=(), messages=(), metadata={} if refused else self.item.metadata
+        emptied = Item(
+            **dict(zip(_LABELS, _labels_of(self.item), strict=True)), metadata={} if refused else self.item.metadata
         )
-        self._decide(emptied, "excluded", ground, reason, 0, bool(self.messages) and not refused)
+        self._decide(emptied, "excluded", ground, reason, 0, self.original_tokens is not None and not refused)
 
     def _decide(self, item: Item, status: Status, ground: Ground, reason: str, tokens: int, hashed: bool) -> None:
         self.decision = Decision(

@@ -14,7 +14,8 @@ from ctxhealth.packs.candidates import Candidate
 from ctxhealth.packs.compiled import CompiledPack
 from ctxhealth.packs.driving import Steps
 from ctxhealth.packs.health import examine
-from ctxhealth.packs.rendering import position, size_of, size_of_tools
+from ctxhealth.packs.items import Item
+from ctxhealth.packs.rendering import is_request, messages_of, position, size_of, size_of_tools
 from ctxhealth.packs.scoring import Scorer, latest, relevances
 from ctxhealth.packs.screening import Screen
 from ctxhealth.packs.selection import Selection
@@ -38,7 +39,7 @@ def compile_steps(
     yield from gate.load(required)
 
     request = [Message("user", (Text(task),))] if task else []
-    if any(each.item.shorten == "never" and _says(each, task) for each in required):
+    if any(each.item.shorten == "never" and _says(each.item, task) for each in required):
         request = []
     fixed = {
         "the task": size_of(request, tokenizer),
@@ -60,7 +61,7 @@ def compile_steps(
 
     decisions = tuple(each.decision for each in candidates if each.decision)
     sent = [each for each in candidates if each.decision and each.decision.status != "excluded"]
-    if any(_says(each, task) for each in sent):
+    if any(_says(each.item, task) for each in sent):
         request, fixed["the task"] = [], 0
     messages, places = _arranged(sent)
     findings = [replace(each, message_index=len(messages) if request else None) for each in task_findings]
@@ -81,10 +82,12 @@ def compile_steps(
     )
 
 
-def _says(candidate: Candidate, task: str | None) -> bool:
-    """Whether its last user's message is the task. Labelled material never is, as its label is part of the message."""
-    asked = (message.text for message in reversed(candidate.messages) if message.role == "user")
-    return task is not None and next(asked, "").strip() == task.strip()
+def _says(item: Item, task: str | None) -> bool:
+    """Whether its last message from the user is the task."""
+    if task is None or not (item.messages or is_request(item)):
+        return False
+    asked = (message.text for message in reversed(messages_of(item)) if message.role == "user")
+    return next(asked, "").strip() == task.strip()
 
 
 def _arranged(sent: Sequence[Candidate]) -> tuple[list[Message], dict[str, int]]:
@@ -92,6 +95,6 @@ def _arranged(sent: Sequence[Candidate]) -> tuple[list[Message], dict[str, int]]
     places = {}
     for each in sorted(sent, key=lambda each: position(each.item)):
         places[each.item.name] = len(messages)
-        messages += each.messages
+        messages += messages_of(each.item)
     # Two histories may use one id for different calls.
     return with_sound_ids(messages) if any(each.item.messages for each in sent) else messages, places

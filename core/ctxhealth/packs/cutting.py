@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 
 from ctxhealth.model.errors import BudgetError
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text, ToolCall, ToolResult
 from ctxhealth.packs.rendering import size_of
 from ctxhealth.repair.shrinking import shrink
+from ctxhealth.repair.shrinking.json_text import parse
+from ctxhealth.repair.shrinking.markers import GAP
+from ctxhealth.text.atoms import extract_atoms, sentences
+from ctxhealth.text.relevance import Ranker
 from ctxhealth.text.tokens import Tokenizer
 
 CUT_MARK = "\n[truncated]"
 # A cut moves back to the end of a line, or else of a word, if that gives up at most this share of what fits.
 _TIDY_SHARE = 0.2
+# An excerpt has room for at least this many passages, or one long paragraph would be all or nothing.
+_PASSAGES = 4
+_PARAGRAPH_END = re.compile(r"(?<=\n\n)(?!\n)|(?<=\n\r\n)(?!\r)")
 
 
 def truncated(text: str, limit: int, tokenizer: Tokenizer) -> str | None:
@@ -35,11 +44,45 @@ def truncated(text: str, limit: int, tokenizer: Tokenizer) -> str | None:
     return kept + CUT_MARK if (kept := text[:end].rstrip()) else None
 
 
-def excerpted(text: str, limit: int, tokenizer: Tokenizer, task: str) -> str | None:
-    """The passages that matter most to the task, chosen as they are for a tool's result. JSON stays valid."""
+def excerpted(text: str, limit: int, tokenizer: Tokenizer, task: str, *, rules_first: bool) -> str | None:
+    """The passages that matter most to the task, in their order, with each gap marked. JSON stays valid."""
+    if parse(text) is not None:
+        return _outlined(text, limit, tokenizer, task)
+    passages = list(_passages(text, limit // _PASSAGES, tokenizer))
+    scores = Ranker(passages).scores(task)
+    is_rule = [rules_first and any(atom.kind == "constraint" for atom in extract_atoms(each)) for each in passages]
+    gap = f"{GAP}\n"
+    gap_size, kept = tokenizer.count(gap), set[int]()
+    left = limit - gap_size
+    for at in sorted(range(len(passages)), key=lambda at: (not is_rule[at], -scores[at])):
+        # A passage splits a gap in two, shortens one or closes one.
+        closed = (at == 0 or at - 1 in kept) + (at == len(passages) - 1 or at + 1 in kept)
+        if (size := tokenizer.count(passages[at]) + (1 - closed) * gap_size) <= left:
+            kept.add(at)
+            left -= size
+    runs = groupby(range(len(passages)), kept.__contains__)
+    pieces = ("".join(passages[at] for at in run) if is_kept else gap for is_kept, run in runs)
+    return "".join(pieces).rstrip() if kept else None
+
+
+def _passages(text: str, most: int, tokenizer: Tokenizer) -> Iterator[str]:
+    """Paragraphs, and the sentences or lines of those that are too long. Together they are the text."""
+    for paragraph in filter(None, _PARAGRAPH_END.split(text)):
+        if tokenizer.count(paragraph) <= most:
+            yield paragraph
+            continue
+        # A line keeps its indentation and its bullet.
+        starts = {
+            paragraph.rfind("\n", end, start) + 1 or start for (_, end), (start, _) in pairwise(sentences(paragraph))
+        }
+        yield from (paragraph[start:end] for start, end in pairwise([0, *sorted(starts), len(paragraph)]))
+
+
+def _outlined(text: str, limit: int, tokenizer: Tokenizer, task: str) -> str | None:
+    """Data is cut as a tool's result is."""
     setting = [
         Message("user", (Text(task),)),
-        Message("assistant", (ToolCall("item", "read", "{}"),)),
+        Message("assistant", (Text(task), ToolCall("item", "read", "{}"))),
         Message("tool", (ToolResult("item", (Text(text),)),)),
     ]
     budget = limit + sum(map(tokenizer.message, setting)) - tokenizer.count(text)

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import base64
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
+from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.ranked import Ranked
 
 CachePolicy = Literal["stable", "dynamic", "ephemeral"]
 Shortening = Literal["never", "compress", "truncate"]
+
+_IMAGE_START = re.compile(rb"(?s)(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)")
 
 
 class Trust(Ranked):
@@ -38,6 +45,21 @@ class Attachment:
     name: str = ""
     url: str | None = field(default=None, repr=False)
     data: Any = field(default=None, repr=False, hash=False)
+
+    @classmethod
+    def image(cls, source: str | os.PathLike[str] | bytes, *, name: str = "") -> Attachment:
+        """From an address, a `data:` URL, or the path or bytes of a PNG, JPEG, GIF or WebP file, which is read now."""
+        if isinstance(source, str) and source.startswith(("http://", "https://", "data:")):
+            return cls(kind="image", name=name, url=source)
+        try:
+            content = source if isinstance(source, bytes) else Path(source).read_bytes()
+        except (OSError, TypeError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "expected an address, a path or bytes"
+            raise InputError(f"cannot be read: {cause}", "image") from None
+        if not (found := _IMAGE_START.match(content)):
+            raise InputError("expected a PNG, JPEG, GIF or WebP file", "image")
+        url = f"data:image/{found.lastgroup};base64,{base64.b64encode(content).decode()}"
+        return cls(kind="image", name=name, url=url)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import html
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ctxhealth.model.digest import digest
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Opaque, Part, Text, ToolCall, ToolResult
 from ctxhealth.model.step import Tool
@@ -55,39 +55,53 @@ def is_blank(item: Item) -> bool:
 
 
 def checksum(item: Item) -> str:
-    """Of what the item says, whatever it is called."""
-    attached = [[each.kind, each.name, each.url, each.data] for each in item.attachments]
-    return digest([item.content, attached, [message.key for message in item.messages]])
+    """The SHA-256 of what the item says, whatever it is called. That of a plain text is what `sha256sum` prints."""
+    said = item.content
+    if item.attachments or item.messages:
+        attached = [[each.kind, each.name, each.url, each.data] for each in item.attachments]
+        said = json.dumps([said, attached, [[message.name, message.key] for message in item.messages]])
+    return hashlib.sha256(said.encode("utf-8", "replace")).hexdigest()
 
 
 def messages_of(item: Item) -> tuple[Message, ...]:
-    """A history's messages, or else one. Material is labelled, so that the model can tell it from the user's words."""
-    untrusted = item.trust_level is Trust.UNTRUSTED
+    """A history's messages, or else one."""
     if item.messages:
+        untrusted = item.trust_level is Trust.UNTRUSTED
         return tuple(Message("user", one.parts) if untrusted and one.role == "system" else one for one in item.messages)
-    text = body_of(item)
-    if is_instruction(item):
-        return (Message("system", (Text(text),)),)
-    if not is_request(item):
-        label = f'name="{html.escape(" ".join(item.name.split()))}"'
-        if untrusted:
-            # It must not be able to close its own label, or open one that looks trusted.
-            label, text = f'{label} trust="untrusted"', _OWN_TAG.sub("&lt;", text)
-        text = f"<context {label}>\n{text}\n</context>"
+    text = _text_of(item)
     images = (Media("image", each.url) for each in item.attachments if each.kind == "image")
-    return (Message("user", (Text(text), *images) if text.strip() else tuple(images)),)
+    parts: tuple[Part, ...] = (Text(text), *images) if text.strip() else tuple(images)
+    return (Message("system" if is_instruction(item) else "user", parts),)
+
+
+def _text_of(item: Item) -> str:
+    """Material is labelled, so that the model can tell it from the user's words."""
+    text = body_of(item)
+    if is_instruction(item) or is_request(item):
+        return text
+    label = f'name="{html.escape(" ".join(item.name.split()))}"'
+    if item.trust_level is Trust.UNTRUSTED:
+        # It must not be able to close its own label, or open one that looks trusted.
+        label, text = f'{label} trust="untrusted"', _OWN_TAG.sub("&lt;", text)
+    return f"<context {label}>\n{text}\n</context>"
+
+
+def size_of_item(item: Item, tokenizer: Tokenizer) -> int:
+    if not (item.messages or item.attachments):
+        return MESSAGE_FRAMING + tokenizer.count(_text_of(item))
+    # A format that takes only text writes a history inside a message of its own.
+    return size_of(messages_of(item), tokenizer) + (MESSAGE_FRAMING if item.messages else 0)
 
 
 def size_of(messages: Iterable[Message], tokenizer: Tokenizer) -> int:
     """The most that the messages take in any format."""
-    return sum(
-        MESSAGE_FRAMING
-        + (tokenizer.count(message.name) if message.name else 0)
-        + sum(_part_size(part, tokenizer) for part in message.parts)
-        # A format may send each result as a message, or join parts with a separator.
-        + MESSAGE_FRAMING * max(len(message.parts) - 1, 0)
-        for message in messages
-    )
+    size = 0
+    for message in messages:
+        size += tokenizer.count(message.name) if message.name else 0
+        for part in message.parts:
+            # A format may send each result as a message, or join parts with a separator.
+            size += MESSAGE_FRAMING + _part_size(part, tokenizer)
+    return size
 
 
 def size_of_tools(tools: Iterable[Tool], tokenizer: Tokenizer) -> int:

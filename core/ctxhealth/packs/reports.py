@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.packs.decisions import Decision
+from ctxhealth.packs.markdown import literal, table
 from ctxhealth.packs.saving import FACTS
 from ctxhealth.text.masking import mask_data
 from ctxhealth.text.quoting import counted, quote
@@ -22,7 +22,6 @@ SCHEMA = "ctxhealth.pack-report/1"
 ROWS = 50
 _NAME_WIDTH = 60
 _COLUMNS = ("Item", "Status", "Cache", "Tokens", "Score", "Reason")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=www)\.|:(?=//)")
 
 
 def report(compiled: CompiledPack, format: str) -> str:
@@ -88,7 +87,8 @@ def _findings(compiled: CompiledPack) -> list[tuple[int, Finding]]:
 def _finding_line(points: int, finding: Finding) -> str:
     evidence = f" ({quote(finding.evidence, 400)})" if finding.evidence else ""
     cost = f"-{points} " if points else ""
-    return f"{cost}{finding.severity} {finding.kind}: {quote(finding.summary).rstrip('.')}{evidence}. {finding.advice}".rstrip()
+    summary = quote(finding.summary).rstrip(".")
+    return f"{cost}{finding.severity} {finding.kind}: {summary}{evidence}. {quote(finding.advice)}".rstrip()
 
 
 def _text(compiled: CompiledPack) -> Iterator[str]:
@@ -114,16 +114,12 @@ def _more(count: int) -> list[str]:
 
 
 def _markdown(compiled: CompiledPack) -> Iterator[str]:
-    yield f"# {_literal(quote(compiled.name))}: health {compiled.health_score}/100\n"
-    yield from (f"- {_literal(line)}" for line in _summary(compiled))
+    yield f"# {literal(quote(compiled.name))}: health {compiled.health_score}/100\n"
+    yield from (f"- {literal(line)}" for line in _summary(compiled))
     for title, decisions in (("Included", compiled.included), ("Excluded", compiled.excluded)):
         if decisions:
-            yield f"\n## {title}\n\n| {' | '.join(_COLUMNS)} |\n|---|---|---|--:|--:|---|"
-            yield from (f"| {' | '.join(map(_literal, _row(each)))} |" for each in decisions)
+            yield f"\n## {title}\n"
+            yield from table(_COLUMNS, map(_row, decisions))
     if findings := _findings(compiled):
         yield "\n## Findings\n"
-        yield from (f"- {_literal(_finding_line(*each))}" for each in findings)
-
-
-def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+        yield from (f"- {literal(_finding_line(*each))}" for each in findings)

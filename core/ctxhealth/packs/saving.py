@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from ctxhealth.formats.plain import plain
+from ctxhealth.model.digest import digest
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.message import Message
@@ -41,7 +42,7 @@ def written(compiled: CompiledPack) -> dict[str, Any]:
 
 def written_decision(decision: Decision) -> dict[str, Any]:
     item = decision.item
-    data = _fields(item) | {
+    data: dict[str, Any] = _fields(item) | {
         "attachments": [plain(_fields(each)) for each in item.attachments],
         "messages": [plain(message.to_dict()) for message in item.messages],
         "sensitivity": str(item.sensitivity),
@@ -53,7 +54,7 @@ def written_decision(decision: Decision) -> dict[str, Any]:
     return _fields(decision) | {"item": data, "findings": [finding.to_dict() for finding in decision.findings]}
 
 
-def read(text: str | bytes) -> tuple[object, dict[str, Any]]:
+def read(text: str | bytes) -> tuple[str, dict[str, Any]]:
     """The id that was saved, and the pack's fields."""
     try:
         data = json.loads(text)
@@ -85,6 +86,9 @@ def read(text: str | bytes) -> tuple[object, dict[str, Any]]:
             pack[key] = tuple(entries)
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError("not as a compiled pack writes it", place) from None
+    # What was saved is hashed, not what it is read into, to which a later version may add fields.
+    if digest({key: value for key, value in data.items() if key not in ("id", "health_score")}) != data["id"]:
+        raise InputError("the pack was changed after it was compiled; compile it again", "id")
     return data["id"], pack
 
 
@@ -106,4 +110,5 @@ def _read_decision(data: dict[str, Any]) -> Decision:
         "transformations": tuple(saved["transformations"]),
     }
     item |= {name: datetime.fromisoformat(saved[name]) for name in _TIMES if saved[name] is not None}
-    return Decision(**data | {"item": Item(**item), "findings": tuple(map(_read_finding, data["findings"]))})
+    decision: dict[str, Any] = data | {"item": Item(**item), "findings": tuple(map(_read_finding, data["findings"]))}
+    return Decision(**decision)

@@ -10,7 +10,7 @@ from ctxhealth.model.errors import BudgetError
 from ctxhealth.packs.admission import Gate
 from ctxhealth.packs.candidates import Candidate
 from ctxhealth.packs.driving import Steps
-from ctxhealth.packs.rendering import checksum, is_instruction, messages_of, size_of
+from ctxhealth.packs.rendering import checksum, is_instruction, size_of_item
 from ctxhealth.packs.scoring import NEUTRAL_RELEVANCE, Scorer
 from ctxhealth.packs.shortening import LEAST_CONTENT, Shortener
 from ctxhealth.text.quoting import quote
@@ -82,7 +82,7 @@ class Selection:
             sameness, limit = _sameness(each), self._capped(self.left)
             if sameness in self.taken:
                 each.exclude("duplicate", f"the same as {self.taken[sameness]!r}")
-            elif each.tokens <= limit or (yield from self.shortener.fit(each, limit)):
+            elif (yield from self.shortener.fit(each, limit)):
                 self.taken[sameness] = each.item.name
                 self.left -= each.tokens
                 each.include("score", f"ranked {rank:,} of {len(optional):,}")
@@ -94,7 +94,7 @@ class Selection:
 
     def _least_need(self, candidate: Candidate) -> int:
         item, content = candidate.item, candidate.reference.least_tokens() if candidate.reference else 0
-        wrapping = size_of(messages_of(replace(item, content="")), self.gate.tokenizer)
+        wrapping = size_of_item(replace(item, content=""), self.gate.tokenizer)
         need = wrapping + (content if item.shorten == "never" else min(content, LEAST_CONTENT))
         if need > self._capped(need):
             self.gate.refuse_size(candidate, need)

@@ -11,7 +11,7 @@ from ctxhealth.packs.candidates import Candidate
 from ctxhealth.packs.decisions import Status
 from ctxhealth.packs.driving import Errand, Steps
 from ctxhealth.packs.items import Item
-from ctxhealth.packs.rendering import messages_of, size_of
+from ctxhealth.packs.rendering import is_instruction, is_request, size_of_item
 from ctxhealth.packs.screening import Screen, Verdict
 from ctxhealth.text.encoding import well_formed
 from ctxhealth.text.tokens import Tokenizer
@@ -101,7 +101,9 @@ class Shortener:
             shorter = cutting.shrunk_history if way == "compress" else cutting.latest_turns
             return replace(item, messages=shorter(item.messages, aim, self.tokenizer))
         if way == "compress":
-            text = cutting.excerpted(item.content, aim, self.tokenizer, self.task or item.name)
+            text = cutting.excerpted(
+                item.content, aim, self.tokenizer, self.task, rules_first=is_instruction(item) or is_request(item)
+            )
             # A few markers and scraps are worth less than the start of the text.
             if text and 2 * self.tokenizer.count(text) < min(aim, 2 * LEAST_CONTENT):
                 text = None
@@ -119,7 +121,7 @@ class Shortener:
         return True
 
     def _size(self, item: Item) -> int:
-        return size_of(messages_of(item), self.tokenizer)
+        return size_of_item(item, self.tokenizer)
 
     def _wrapping(self, item: Item) -> int:
         """What it takes apart from its content: framing, label and attachments."""

@@ -18,7 +18,7 @@ from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.text.embedding import Embedder, as_embedder
 from ctxhealth.text.prices import model_facts
 from ctxhealth.text.tokens import Tokenizer
-from ctxhealth.text.vocabulary import TokenizerChoice
+from ctxhealth.text.vocabulary import TokenizerChoice, check_vocabulary
 
 # Kept for the reply when the budget is the model's whole window: a long answer, or a quarter of a small window.
 USUAL_RESERVE = 4_096
@@ -58,6 +58,8 @@ def terms_from(given: PackOptions) -> Terms:
         raise expected("a ContextPolicy", policy, "policy")
     if not (isinstance(tokenizer, str | Tokenizer | None) or callable(tokenizer)):
         raise expected("a vocabulary's name or a counting function", tokenizer, "tokenizer")
+    if isinstance(tokenizer, str):
+        check_vocabulary(tokenizer)
     if not (compressor is None or callable(compressor)):
         raise expected("a function of a text and a number of tokens", compressor, "compressor")
     model = None if given["model"] is None else label(given["model"], "model")
