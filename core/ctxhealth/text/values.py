@@ -26,7 +26,8 @@ _PATH = re.compile(r"(?:~|\.{0,2})(?:/[\w.@+-]+)+/?|(?:[\w.@+-]+/)+[\w.@+-]+\.[A
 _ID = re.compile(r"#?[A-Za-z0-9]+(?:[_:-][A-Za-z0-9]+)*")
 # Dates, times, quantities, ranges, sizes, colours and standards have digits too, but anyone can write one.
 _NO_ID = re.compile(
-    r"\d{4}-\d\d(?:-\d\d(?:T[\d:]+Z?)?)?|(?:19|20)\d\d[01]\d[0-3]\d|[\d:]+:\d\d(?:[ap]m)?|\d+(?:-\d+)?-?[a-z]{1,7}"
+    r"\d{4}-\d\d(?:-\d\d(?:T[\d:]+Z?)?)?|(?:19|20)\d\d[01]\d[0-3]\d|\d+(?:-\d+)?-?[a-z]{1,7}"
+    r"|[\d:]+:\d\d(?:[ap]m)?(?:-\d\d?:\d\d(?:[ap]m)?)?|\d{1,4}(?:x\d{1,4}){1,2}(?:[cm]?m|px|in|ft)?"
     r"|\d{1,4}[-x:]\d{1,4}|#[0-9a-f]{6}|(?:iso|rfc|sha|utf|aes|pep|cp|windows|ieee|http)[_-]?[\d-]+|0x[0-9a-f]+|\d+0{3}",
     re.IGNORECASE,
 )
