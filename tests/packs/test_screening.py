@@ -219,11 +219,13 @@ def test_keys_say_what_their_values_are_and_the_callers_data_is_untouched():
         "phone": "555 2671",
         "card": 4111111111111111,
         "max_tokens": 4096,
+        "data": "DE89370400440532013000",
     }
     sent = decide({"pii": "redact"}, attachments=[Attachment(kind="data", data=data)]).item.attachments[0].data
     assert sent["early"] == f"tried {sent['password']}"
     assert sent["env"][0]["value"].startswith("[secret:")
     assert (sent["phone"][:15], sent["card"][:14], sent["max_tokens"]) == ("[personal:phone", "[personal:card", 4096)
+    assert sent["data"].startswith("[personal:iban:")
     assert data["password"] == PASSWORD
 
 
@@ -251,6 +253,19 @@ def test_a_redacted_history_keeps_its_pairs_and_loses_signed_thinking_from_the_e
     sent = json.dumps(pack.compile().to_messages("anthropic"))
     assert [text in sent for text in (KEY, "Thought 1", "Thought 2", "image removed")] == [False, True, False, True]
     assert sent.count('"t1"') == sent.count('"t2"') == 2
+
+
+def test_redacted_reasoning_goes_with_the_item_ids_that_depend_on_it():
+    summary = [{"type": "summary_text", "text": f"I will use {KEY}"}]
+    messages = [
+        {"role": "user", "content": "Go"},
+        {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "c2ln" * 20},
+        {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "run", "arguments": json.dumps({"a": KEY})},
+        {"type": "function_call_output", "call_id": "c1", "output": "Done"},
+    ]
+    _, call, output = pack_under().add_messages(messages).compile().to_messages("openai-responses")
+    assert ("id" in call, call["call_id"], output["call_id"]) == (False, "c1", "c1")
+    assert json.loads(call["arguments"])["a"].startswith("[secret:github_token:")
 
 
 def test_names_that_share_a_placeholder_stay_distinct():

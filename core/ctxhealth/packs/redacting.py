@@ -18,6 +18,7 @@ from ctxhealth.text.scanning import ContextScanner, Sensitive, sift
 from ctxhealth.text.secrets.names import classify_name
 
 MAX_LABELLED = 40  # A phone number is known by its key, and is never longer.
+MIN_BLOB = 35  # Longer than any IBAN, which looks like base64 under a key such as `data`.
 _NUMBER = re.compile(r"-?\d+")
 _INLINE_TEXT = re.compile(r"(?s)(data:(?:text/[\w.+-]+|[\w.-]+/(?:[\w.-]+\+)?(?:json|xml|yaml))[\w;=-]*;base64,)(.*)")
 
@@ -54,7 +55,7 @@ class Redactor:
             return [self.data(each, key) for each in value]
         if value is None or isinstance(value, bool | float):
             return value
-        if isinstance(value, str) and _is_blob(key, value):
+        if isinstance(value, str) and len(value) >= MIN_BLOB and _is_blob(key, value):
             return self._inline(value)
         written = str(value)
         text = self.text(written)
