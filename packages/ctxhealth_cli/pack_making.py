@@ -134,7 +134,7 @@ def compile(
     if request and (out == STDIN or form not in (None, inputs.Form.JSON)):
         raise InputError("prints the request alone, so it cannot go with --format or with -o -", "--request")
     reader = inputs.Reader(allow_urls, task, policy)
-    options = {
+    options: dict[str, Any] = {
         "model": model,
         "token_budget": budget,
         "reserved_output_tokens": reserve,

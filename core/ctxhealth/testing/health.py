@@ -5,8 +5,10 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from ctxhealth.model.errors import InputError, SessionNotFoundError
+from ctxhealth.packs.compiled import CompiledPack
 from ctxhealth.runtime.process import store_of
 from ctxhealth.runtime.scope import get_session_id
 from ctxhealth.sessions.health import FULL_HEALTH
@@ -23,7 +25,8 @@ def assert_healthy(
 ) -> None:
     """Fail on any warning or critical finding, or with `min_score`, on a lower score. Kinds in `allow` do not count.
 
-    `subject` is a `Session`, a stored session's id, messages in any format, or by default the current session.
+    `subject` is a `Session`, a stored session's id, a compiled pack, messages in any format, or by default the current
+    session.
     """
     __tracebackhide__ = True
     if min_score is not None and (type(min_score) not in (int, float) or not 0 <= min_score <= FULL_HEALTH):
@@ -32,7 +35,8 @@ def assert_healthy(
     judged = _resolve(subject, store)
     if judged.health_score is None:
         raise AssertionError(f"{_UNOBSERVED}. Check that messages reach ctxhealth.")
-    deductions = replace(judged, findings=[each for each in judged.findings if each.kind not in allowed]).breakdown
+    counted: Any = [each for each in judged.findings if each.kind not in allowed]
+    deductions = replace(judged, findings=counted).breakdown
     score = FULL_HEALTH - sum(each.points for each in deductions)
     if score < (FULL_HEALTH if min_score is None else min_score):
         name = f"Session {judged.id}" if isinstance(judged, Session) and judged.id else "The context"
@@ -41,11 +45,11 @@ def assert_healthy(
         raise AssertionError("\n".join([title, *(str(each.finding) for each in deductions)]))
 
 
-def _resolve(subject: object, store: StoreChoice) -> Session | ScanResult:
+def _resolve(subject: object, store: StoreChoice) -> Session | ScanResult | CompiledPack:
     __tracebackhide__ = True
     if subject is None and (subject := get_session_id()) is None:
         raise AssertionError(f"{_UNOBSERVED}: no session has run. Add an adapter, or call ctxhealth.start().")
-    if isinstance(subject, Session | ScanResult):
+    if isinstance(subject, Session | ScanResult | CompiledPack):
         return subject
     if not isinstance(subject, str | int | uuid.UUID):
         return scan(subject)

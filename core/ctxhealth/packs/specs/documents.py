@@ -48,8 +48,10 @@ class Document:
             yield
         except InputError as error:
             inner = tuple(int(key) if key.isdecimal() else key for key in re.findall(r"\w+", error.place))
-            if inner and (*keys, *inner) in self.lines:
-                raise self.error(error.cause, *keys, *inner) from None
+            # The first word may be the name of the argument that the value was passed as.
+            for below in (inner, inner[1:]):
+                if (*keys, *below[:1]) in self.lines and (below or keys):
+                    raise self.error(error.cause, *keys, *below) from None
             raise self.error(str(error), *keys) from None
 
 
@@ -123,7 +125,7 @@ def _yaml(text: str) -> tuple[Any, Lines]:
             raise InputError("is empty")
         lines: Lines = {}
         _note(root, (), lines)
-        return loader.construct_document(root), lines  # type: ignore[no-untyped-call]
+        return loader.construct_document(root), lines
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"not valid YAML: U+{error.character:04X} is not allowed", f"line {line}") from None
