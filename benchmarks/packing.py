@@ -18,7 +18,7 @@ from importlib import metadata
 from pydoc_data.topics import topics
 
 ITEMS = 10_000
-ROUNDS = 3
+ROUNDS = 5
 SPEED_UP = 5
 # The time for each item may grow this much from a quarter of the items to all. Quadratic work would give 4.
 GROWTH = 1.5

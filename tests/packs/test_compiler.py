@@ -282,6 +282,14 @@ def test_acompile_loads_concurrently():
     assert len(asyncio.run(pack.acompile()).included) == 4
 
 
+def test_references_that_keep_failing_stop_waiting_for_each_other():
+    meeting, pack = threading.Barrier(4, timeout=5), pack_of(100)
+    for number in range(7):
+        loader = (lambda _: 1 / 0) if number < 3 else (lambda location: (meeting.wait(), location)[1])
+        pack.add_reference(Reference(f"crm:{number}", loader=loader, estimated_tokens=60), priority=99 - number)
+    assert len(asyncio.run(pack.acompile()).included) == 4
+
+
 def test_a_globs_files_are_ranked_by_their_content(tmp_path):
     for name, text in (("a", "Parcels ship in two days."), ("b", "Refunds take five working days.")):
         (tmp_path / f"{name}.md").write_text(text)

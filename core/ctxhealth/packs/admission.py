@@ -67,15 +67,11 @@ class Gate:
     tokenizer: Tokenizer
     model: str | None
 
-    def admit(self, entry: Entry) -> Candidate:
-        """Excluded already, measured, or waiting to be loaded."""
-        candidate = Candidate(entry.item, entry.reference)
-        if entry.reference or entry.aliases or entry.modified_at:
-            verdict = self._provenance(entry)
-            if not self._passes(candidate, verdict) or entry.reference:
-                return candidate
-        self._read(candidate, candidate.item)
-        return candidate
+    def admit(self, entries: Iterable[Entry]) -> list[Candidate]:
+        """Each is excluded already, measured, or waiting to be loaded."""
+        candidates = list(map(self._screened, entries))
+        self._measure(candidates)
+        return candidates
 
     def load(self, candidates: Iterable[Candidate]) -> Steps[None]:
         waiting = [(each, each.reference) for each in candidates if each.reference]
@@ -91,6 +87,7 @@ class Gate:
             if candidate.item.required:
                 raise LoadError(f"it is required, and could not be loaded: {cause}", f"item {candidate.item.name!r}")
             candidate.exclude("load_failed", f"could not be loaded: {cause}")
+        self._measure(candidate for candidate, _ in waiting)
 
     def task(self, task: str) -> tuple[str, tuple[Finding, ...]]:
         verdict = _demanded(self.screen.text(task))
@@ -108,6 +105,15 @@ class Gate:
         policy = self.screen.policy
         reason = f"it takes {tokens:,} tokens, more than max_item_tokens, which is {policy.max_item_tokens:,}"
         self._passes(candidate, self.screen.refusal(candidate.item, reason))
+
+    def _screened(self, entry: Entry) -> Candidate:
+        candidate = Candidate(entry.item, entry.reference)
+        if entry.reference or entry.aliases or entry.modified_at:
+            verdict = self._provenance(entry)
+            if not self._passes(candidate, verdict) or entry.reference:
+                return candidate
+        self._read(candidate, candidate.item)
+        return candidate
 
     def _provenance(self, entry: Entry) -> Verdict:
         item = entry.item
@@ -129,11 +135,15 @@ class Gate:
             if item.required:
                 raise InputError("it is required, but empty", f"item {candidate.item.name!r}")
             candidate.exclude("empty", "it is empty")
-            return
-        candidate.measure(self.tokenizer)
+
+    def _measure(self, candidates: Iterable[Candidate]) -> None:
+        """A pass of its own, in which the vocabulary stays in the processor's cache."""
         cap = self.screen.policy.max_item_tokens
-        if cap is not None and candidate.tokens > cap and item.shorten == "never":
-            self.refuse_size(candidate, candidate.tokens)
+        for candidate in candidates:
+            if not (candidate.decision or candidate.reference):
+                candidate.measure(self.tokenizer)
+                if cap is not None and candidate.tokens > cap and candidate.item.shorten == "never":
+                    self.refuse_size(candidate, candidate.tokens)
 
     def _passes(self, candidate: Candidate, verdict: Verdict) -> bool:
         candidate.item = verdict.item

@@ -77,6 +77,8 @@ def whole(value: object, place: str, least: int) -> int:
 
 def number(value: object, place: str, most: float) -> float:
     """A whole number comes back as an int, so that 50 and 50.0 give the same bytes."""
+    if type(value) is int and 0 <= value <= most:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | float | Real) or not 0 <= value <= most:  # type: ignore[operator]
         raise _refusal(f"a number from 0 to {most:,g}", value, place)
     return int(exact) if (exact := float(value)).is_integer() else exact
@@ -145,8 +147,9 @@ def _switch(value: object, place: str) -> bool:
     return value
 
 
-def _source(value: object, place: str) -> str:
-    return label(os.fsdecode(value).replace(os.sep, "/") if isinstance(value, os.PathLike) else value, place)
+def _source(value: Any, place: str) -> str:
+    is_path = not isinstance(value, str) and isinstance(value, os.PathLike)
+    return label(os.fsdecode(value).replace(os.sep, "/") if is_path else value, place)
 
 
 def _metadata(value: object, place: str) -> Any:

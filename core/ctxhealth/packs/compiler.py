@@ -34,7 +34,7 @@ def compile_steps(
     gate = Gate(screen, tokenizer, terms.model)
     task, task_findings = gate.task(task) if task else (None, ())
     tools, tool_findings = gate.tools(terms.tools)
-    candidates = list(map(gate.admit, expanded(entries)))
+    candidates = gate.admit(expanded(entries))
     required = [each for each in candidates if each.item.required]
     yield from gate.load(required)
 

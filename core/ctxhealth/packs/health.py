@@ -41,7 +41,9 @@ def examine(decisions: Sequence[Decision], places: Mapping[str, int]) -> Iterato
     """The policy's findings, each at its item's message, and then those about the pack as a whole."""
     for decision in decisions:
         for finding in decision.findings:
-            yield replace(finding, message_index=places.get(decision.item.name))
+            # What is not sent is not exposed.
+            if decision.status != "excluded" or not finding.kind.endswith("_exposed"):
+                yield replace(finding, message_index=places.get(decision.item.name))
     sent = [each for each in decisions if each.status != "excluded"]
     if not sent:
         advice = "Add items, or see the decisions for why each was excluded."

@@ -54,16 +54,22 @@ def written_decision(decision: Decision) -> dict[str, Any]:
     return _fields(decision) | {"item": data, "findings": [finding.to_dict() for finding in decision.findings]}
 
 
-def read(text: str | bytes) -> tuple[str, dict[str, Any]]:
-    """The id that was saved, and the pack's fields."""
+def document(text: str | bytes, schema: str, what: str) -> dict[str, Any]:
+    """A JSON object that names this schema."""
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON: {error.msg}", f"line {error.lineno}") from None
     except (TypeError, ValueError, RecursionError):
-        raise InputError("expected the JSON text of a compiled pack") from None
-    if not isinstance(data, dict) or data.get("schema") != SCHEMA:
-        raise InputError(f"expected a compiled pack, whose schema is {SCHEMA!r}", "schema")
+        raise InputError(f"expected the JSON text of {what}") from None
+    if not isinstance(data, dict) or data.get("schema") != schema:
+        raise InputError(f"expected {what}, whose schema is {schema!r}", "schema")
+    return data
+
+
+def read(text: str | bytes) -> tuple[str, dict[str, Any]]:
+    """The id that was saved, and the pack's fields."""
+    data = document(text, SCHEMA, "a compiled pack")
     readers = {
         "tools": lambda tool: Tool(**tool),
         "decisions": _read_decision,

@@ -17,6 +17,8 @@ from ctxhealth.text.quoting import quote
 
 # An error names the largest items; the rest are summed.
 _NAMED = 8
+# After this many, references no longer wait for each other: with a server down, each wave would cost a timeout.
+_CAREFUL_WAVES = 3
 
 
 @dataclass(slots=True)
@@ -58,8 +60,10 @@ class Selection:
         """A reference stays unread if it cannot fit beside the items that outrank it however relevant it turns out."""
         low, high = (0.0, 1.0) if self.shortener.task else (NEUTRAL_RELEVANCE, NEUTRAL_RELEVANCE)
         needs = {each: self._least_need(each) for each in optional if each.reference}
+        waves = 0
         while waiting := [each for each in needs if each.reference and not each.decision]:
-            sizes = {each: needs[each] for each in waiting}
+            waves += 1
+            sizes = {each: needs[each] for each in waiting} if waves <= _CAREFUL_WAVES else {}
             distinct = {_sameness(each): each for each in optional if not each.reference and not each.decision}
             sizes |= {each: self._capped(each.tokens) for key, each in distinct.items() if key not in self.taken}
             floors = sorted((-scorer(each.item, size, low), size) for each, size in sizes.items())
@@ -78,6 +82,7 @@ class Selection:
         """Best first, and equals in the order added. One that does not fit leaves its room to the next."""
         for each, relevance in zip(optional, relevances, strict=True):
             each.score = scorer(each.item, self._capped(each.tokens), relevance)
+        count = f"{len(optional):,}"
         for rank, each in enumerate(sorted(optional, key=lambda each: -(each.score or 0)), 1):
             sameness, limit = _sameness(each), self._capped(self.left)
             if sameness in self.taken:
@@ -85,12 +90,11 @@ class Selection:
             elif (yield from self.shortener.fit(each, limit)):
                 self.taken[sameness] = each.item.name
                 self.left -= each.tokens
-                each.include("score", f"ranked {rank:,} of {len(optional):,}")
+                each.include("score", f"ranked {rank:,} of {count}")
             elif limit == self.cap:
                 self.gate.refuse_size(each, each.tokens)
             else:
-                place = f"ranked {rank:,} of {len(optional):,}"
-                each.exclude("budget", f"{place}; needs {each.tokens:,} tokens, {self.left:,} left")
+                each.exclude("budget", f"ranked {rank:,} of {count}; needs {each.tokens:,} tokens, {self.left:,} left")
 
     def _least_need(self, candidate: Candidate) -> int:
         item, content = candidate.item, candidate.reference.least_tokens() if candidate.reference else 0
