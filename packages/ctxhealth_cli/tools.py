@@ -12,7 +12,15 @@ from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
 from ctxhealth.text.masking import mask_data
 from ctxhealth_cli import output
 from ctxhealth_cli.files import json_values, label
-from ctxhealth_cli.options import AsJson, FailOn, StoreOption, TokenizerOption
+from ctxhealth_cli.options import (
+    AsJson,
+    EmbeddingModel,
+    Embeddings,
+    FailOn,
+    StoreOption,
+    TokenizerOption,
+    chosen_embedder,
+)
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Audit a list of tools, or choose from it.")
 
@@ -52,10 +60,8 @@ def select(
     limit: Annotated[int | None, typer.Option(min=0, help="At most this many tools.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=0, help="At most this many tokens of tools.")] = None,
     require: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Always select it. Repeatable.")] = None,
-    embeddings: Annotated[bool, typer.Option("--embeddings", help="Rank by meaning too, with a local model.")] = False,
-    embedding_model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A hub name or a folder. Implies --embeddings.")
-    ] = None,
+    embeddings: Embeddings = False,
+    embedding_model: EmbeddingModel = None,
     definitions: Annotated[
         bool, typer.Option("--definitions", help="Print only the selected definitions, as a JSON list.")
     ] = False,
@@ -64,11 +70,7 @@ def select(
     as_json: AsJson = False,
 ) -> None:
     """Choose the tools that a task needs."""
-    tools, embedder = _tools_in(files), None
-    if embeddings or embedding_model:
-        from ctxhealth_embeddings import LocalEmbedder
-
-        embedder = LocalEmbedder(embedding_model) if embedding_model else LocalEmbedder()
+    tools, embedder = _tools_in(files), chosen_embedder(embeddings, embedding_model)
     budgeter = MCPToolBudgeter(tools, embedder=embedder, model=model, tokenizer=tokenizer)
     result = budgeter.select_tools(task, limit=limit, max_tokens=max_tokens, required=require or ())
     if definitions:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
@@ -45,7 +44,7 @@ class Ranker:
         self._vectors: list[Vector] | None = None
         terms = Terms()
         self._fields = [
-            _Field([terms.count(text) for text in column], weight)
+            _Field([terms.of(text) for text in column], weight)
             for column, weight in zip(zip(*self._documents, strict=True), FIELD_WEIGHTS, strict=False)
             if any(column)
         ]
@@ -81,9 +80,9 @@ class Ranker:
         """For each term, the texts that hold it and how often. An index would cost more than a pack's one query."""
         holders: dict[str, dict[int, float]] = {term: {} for term in terms}
         for field in self._fields:
-            for at, counts in enumerate(field.counts):
-                for term in counts.keys() & terms:
-                    holders[term][at] = holders[term].get(at, 0.0) + counts[term] * field.scales[at]
+            for at, held in enumerate(field.terms):
+                for term in filter(terms.__contains__, held):
+                    holders[term][at] = holders[term].get(at, 0.0) + field.scales[at]
         return holders
 
     def _by_meaning(self, query: str) -> list[float] | None:
@@ -98,10 +97,10 @@ class Ranker:
 
 
 class _Field:
-    def __init__(self, counts: list[Counter[str]], weight: float) -> None:
-        lengths = [each.total() for each in counts]
+    def __init__(self, terms: list[tuple[str, ...]], weight: float) -> None:
+        lengths = list(map(len, terms))
         usual = sum(lengths) / max(1, sum(map(bool, lengths))) or 1
-        self.counts = counts
+        self.terms = terms
         self.scales = [weight / (1 - LENGTH_PENALTY + LENGTH_PENALTY * length / usual) for length in lengths]
 
 

@@ -52,7 +52,7 @@ class Vocabulary:
     def wanted_by(self, query: str) -> list[Wanted]:
         framing, equivalents = _tables()
         wanted = []
-        for term in Terms().count(query):
+        for term in dict.fromkeys(Terms().of(query)):
             is_minor = term in framing or (term.isdigit() and len(term) <= _SHORT_NUMBER)
             near = equivalents.get(term, frozenset()).union(self._by_start.get(term[:_SHARED_START], ()))
             wanted.append(Wanted(term, MINOR_WEIGHT if is_minor else 1.0, near - {term}))
@@ -68,5 +68,5 @@ def clauses_of(query: str) -> list[str]:
 @functools.cache
 def _tables() -> tuple[frozenset[str], dict[str, frozenset[str]]]:
     terms = Terms()
-    groups = [frozenset(terms.count(line)) for line in _EQUIVALENTS]
-    return frozenset(terms.count(_FRAMING)), {term: group for group in groups for term in group}
+    groups = [frozenset(terms.of(line)) for line in _EQUIVALENTS]
+    return frozenset(terms.of(_FRAMING)), {term: group for group in groups for term in group}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import string
 import unicodedata
-from collections import Counter
 from itertools import chain
 
 from ctxhealth.text.atoms.lexicon import FUNCTION_WORDS, IRREGULAR_FORMS
@@ -24,16 +23,16 @@ _IGNORED = FUNCTION_WORDS | {"s", "t", "d", "m", "ll", "re", "ve"}
 
 
 class Terms(dict[bytes, tuple[str, ...]]):
-    """Counts terms, working each distinct word out once. The stemmer keeps state, so threads must not share one."""
+    """Finds terms, working each distinct word out once. The stemmer keeps state, so threads must not share one."""
 
     def __init__(self) -> None:
         import Stemmer
 
         self._stem = Stemmer.Stemmer("english", 0).stemWord
 
-    def count(self, text: str) -> Counter[str]:
+    def of(self, text: str) -> tuple[str, ...]:
         words = text.encode("utf-8", "replace").translate(_SPACED).split()
-        return Counter(chain.from_iterable(map(self.__getitem__, words)))
+        return tuple(chain.from_iterable(map(self.__getitem__, words)))
 
     def __missing__(self, word: bytes) -> tuple[str, ...]:
         text = word.decode()

@@ -48,7 +48,7 @@ def _operation(tool: Tool) -> str | None:
 
 def _vectors(tools: Sequence[Tool]) -> list[dict[str, float]]:
     terms = Terms()
-    counts = [terms.count(f"{tool.name} {tool.description}") for tool in tools]
+    counts = [Counter(terms.of(f"{tool.name} {tool.description}")) for tool in tools]
     holders = Counter(term for each in counts for term in each)
     vectors = []
     for each in counts:
