@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from ctxhealth import Attachment, BudgetError, CompiledPack, ContextPack, ContextPolicy, Reference
 from ctxhealth.formats.conversation import encode, read
 from ctxhealth.formats.pairing import validate
+from ctxhealth.packs import selection
 from ctxhealth.packs.output import FORMATS
 
 PROVIDERS = ("openai-chat", "openai-responses", "anthropic")
@@ -184,6 +185,21 @@ def test_compiling_again_or_asynchronously_gives_the_same_bytes(built, budget):
 
     first = outcome(lambda: pack.compile(task))
     assert outcome(lambda: asyncio.run(pack.acompile(task))) == first == outcome(lambda: pack.compile(task))
+
+
+@settings(max_examples=int(os.environ.get("PACK_EXAMPLES", "40")), suppress_health_check=FIXTURES_HOLD_NO_STATE)
+@given(st.lists(st.tuples(texts, st.integers(0, 100), SHORTENINGS), min_size=5, max_size=15), st.integers(20, 400))
+def test_leaving_hopeless_items_uncounted_changes_nothing_that_is_sent(vocabularies, monkeypatch, items, budget):
+    pack = ContextPack(model="gpt-4o", token_budget=budget)
+    for number, (text, priority, shorten) in enumerate([*items, ("word " * 500, 0, "never")]):
+        pack.add(f"item {number}", text, priority=priority, shorten=shorten)
+    monkeypatch.setattr(selection, "NEAR_MISSES", 200)
+    thorough = pack.compile("refund")
+    monkeypatch.setattr(selection, "NEAR_MISSES", 0)
+    quick = pack.compile("refund")
+    assert (quick.messages, quick.tokens) == (thorough.messages, thorough.tokens)
+    assert all(each.score is not None for each in thorough.decisions)
+    assert quick.decisions[-1].reason.startswith("not counted")
 
 
 PROGRAM = """

@@ -68,9 +68,9 @@ class Gate:
     model: str | None
 
     def admit(self, entries: Iterable[Entry]) -> list[Candidate]:
-        """Each is excluded already, measured, or waiting to be loaded."""
+        """Each is excluded already, read, or waiting to be loaded."""
         candidates = list(map(self._screened, entries))
-        self._measure(candidates)
+        self._limit_sizes(candidates)
         return candidates
 
     def load(self, candidates: Iterable[Candidate]) -> Steps[None]:
@@ -87,7 +87,13 @@ class Gate:
             if candidate.item.required:
                 raise LoadError(f"it is required, and could not be loaded: {cause}", f"item {candidate.item.name!r}")
             candidate.exclude("load_failed", f"could not be loaded: {cause}")
-        self._measure(candidate for candidate, _ in waiting)
+        self._limit_sizes([candidate for candidate, _ in waiting])
+
+    def measure(self, candidates: Iterable[Candidate]) -> None:
+        """A pass of its own, in which the vocabulary stays in the processor's cache."""
+        for each in candidates:
+            if each.original_tokens is None and not (each.decision or each.reference):
+                each.measure(self.tokenizer)
 
     def task(self, task: str) -> tuple[str, tuple[Finding, ...]]:
         verdict = _demanded(self.screen.text(task))
@@ -136,14 +142,12 @@ class Gate:
                 raise InputError("it is required, but empty", f"item {candidate.item.name!r}")
             candidate.exclude("empty", "it is empty")
 
-    def _measure(self, candidates: Iterable[Candidate]) -> None:
-        """A pass of its own, in which the vocabulary stays in the processor's cache."""
-        cap = self.screen.policy.max_item_tokens
-        for candidate in candidates:
-            if not (candidate.decision or candidate.reference):
-                candidate.measure(self.tokenizer)
-                if cap is not None and candidate.tokens > cap and candidate.item.shorten == "never":
-                    self.refuse_size(candidate, candidate.tokens)
+    def _limit_sizes(self, candidates: Sequence[Candidate]) -> None:
+        if (cap := self.screen.policy.max_item_tokens) is not None:
+            self.measure(candidates)
+            for each in candidates:
+                if each.tokens > cap and each.item.shorten == "never":
+                    self.refuse_size(each, each.tokens)
 
     def _passes(self, candidate: Candidate, verdict: Verdict) -> bool:
         candidate.item = verdict.item

@@ -63,7 +63,9 @@ class Candidate:
         emptied = Item(
             **dict(zip(_LABELS, _labels_of(self.item), strict=True)), metadata={} if refused else self.item.metadata
         )
-        self._decide(emptied, "excluded", ground, reason, 0, self.original_tokens is not None and not refused)
+        self._decide(
+            emptied, "excluded", ground, reason, 0, self.reference is None and ground in ("budget", "duplicate")
+        )
 
     def _decide(self, item: Item, status: Status, ground: Ground, reason: str, tokens: int, hashed: bool) -> None:
         self.decision = Decision(

@@ -23,7 +23,7 @@ from ctxhealth.packs.shortening import Shortener
 from ctxhealth.packs.terms import Terms
 from ctxhealth.repair.compressing import _remembering
 from ctxhealth.text.tokens import REPLY_FRAMING
-from ctxhealth.text.vocabulary import resolve_tokenizer
+from ctxhealth.text.vocabulary import HIGH_ESTIMATE, resolve_tokenizer
 
 
 def compile_steps(
@@ -48,7 +48,15 @@ def compile_steps(
     }
     room = terms.token_budget - terms.reserved_output_tokens
     shortener = Shortener(tokenizer, screen, terms.compressor, task or "")
-    selection = Selection(gate, shortener, room, fixed, room - sum(fixed.values()), terms.policy.max_item_tokens, {})
+    selection = Selection(
+        gate=gate,
+        shortener=shortener,
+        room=room,
+        fixed=fixed,
+        left=room - sum(fixed.values()),
+        cap=terms.policy.max_item_tokens,
+        words_are_a_floor=isinstance(terms.tokenizer, str | None) and tokenizer.name != HIGH_ESTIMATE.name,
+    )
     yield from selection.take_required(required)
 
     optional = [each for each in candidates if not each.decision]
