@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, fields
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +22,7 @@ from ctxhealth.text.scanning import ContextScanner, Sensitive
 from ctxhealth_cli import output
 from ctxhealth_cli.files import STDIN, label, open_text
 from ctxhealth_cli.options import AsJson, FailOn, IgnoreOption
+from ctxhealth_cli.pack_inputs import Form, FormOption, chosen
 
 ALLOW_MARK = "ctxhealth: allow"
 # A log of any size is read a block at a time, with enough of its neighbours to hold the longest private key.
@@ -61,12 +62,14 @@ def secrets(
         bool, typer.Option("--gitignore/--no-gitignore", help="In folders, leave out what git ignores.")
     ] = True,
     ignore: IgnoreOption = None,
+    form: FormOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Find secrets and personal data in files, and print none of them.
 
     A secret is critical, personal data a warning, and what looks like an example info.
     """
+    shown = chosen(form, as_json)
     scanner, tally = ContextScanner(personal=personal), Tally()
     for name in output.with_progress(_names(paths, ignore or [], gitignore, tally), "Files scanned:"):
         try:
@@ -74,11 +77,11 @@ def secrets(
         except (OSError, EOFError, zlib.error, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or "the data is damaged"
             tally.errors.append(InputError(cause, mask(label(name))))
-    if as_json:
+    if shown is Form.JSON:
         counts = {"files": tally.files, "allowed": tally.allowed, "binary": tally.binary}
         output.say_json({"findings": list(map(asdict, tally.hits)), **counts, "errors": list(map(str, tally.errors))})
     elif tally.files or tally.binary or not tally.errors:
-        _print(tally, min(fail_on or Severity.WARNING, Severity.WARNING))
+        _print(tally, min(fail_on or Severity.WARNING, Severity.WARNING), shown)
     for problem in tally.errors:
         output.complain(problem)
     if tally.errors:
@@ -142,9 +145,14 @@ def _severity(found: Sensitive) -> Severity:
     return Severity.CRITICAL if found.category == "secret" else Severity.WARNING
 
 
-def _print(tally: Tally, least: Severity) -> None:
-    if shown := [str(hit) for hit in tally.hits if hit.severity >= least]:
-        output.say("\n".join(line.replace("\n", "\\n") for line in shown))
+def _print(tally: Tally, least: Severity, form: Form) -> None:
+    from ctxhealth.packs.markdown import table
+
+    hits = [hit for hit in tally.hits if hit.severity >= least]
+    if hits and form is Form.MARKDOWN:
+        output.say("\n".join(table([each.name.title() for each in fields(Hit)], map(astuple, hits))) + "\n")
+    elif hits:
+        output.say("\n".join(str(hit).replace("\n", "\\n") for hit in hits))
     counts = Counter(hit.severity for hit in tally.hits)
     found = f"{counts[Severity.CRITICAL]} critical, {counted(counts[Severity.WARNING], 'warning')}"
     allowed = f", {tally.allowed:,} allowed" if tally.allowed else ""

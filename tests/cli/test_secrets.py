@@ -63,6 +63,11 @@ def test_a_folder_is_read_as_git_sees_it_but_a_named_file_always(cli, tmp_path):
         assert found(cli("secrets", *arguments, "--json")) == [(".env", 1, 1, "critical")]
 
 
+def test_a_files_name_stays_text_in_markdown(cli, tmp_path):
+    (tmp_path / "a|<b>").write_text(KEY)
+    assert r"| a\|\<b\> | 1 | 1 | critical |" in cli("secrets", ".", "--format", "markdown").out
+
+
 def test_a_key_that_spans_blocks_is_found_once(cli, monkeypatch):
     body = "MIIEowIBAAKCAQEAx7Zq2LmZ7xWv4TbN9cRd1YsE6uHj3PfG5oAia8Kq2LmZ7xWv\n" * 5
     text = "note\n" * 9 + f"-----BEGIN RSA PRIVATE KEY-----\n{body}-----END RSA PRIVATE KEY-----\n" + TEXT

@@ -123,6 +123,8 @@ import os, sys, pytest
 def test_nothing_of_ours_is_imported_until_it_is_used():
     ours = {name for name in sys.modules if name.startswith("ctxhealth")}
     assert ours == {"ctxhealth_pytest", "ctxhealth_pytest.plugin"}
+    import ctxhealth
+    assert type(ctxhealth.__loader__).__name__ == "SourceFileLoader"
 
 class TestShop:
     @pytest.mark.parametrize("task", ["a/b", "a:b"])

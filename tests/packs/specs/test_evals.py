@@ -82,6 +82,12 @@ def test_what_the_policy_let_through_is_found_and_not_quoted(run, key, problem):
     assert "kim@" not in told
 
 
+def test_a_phrase_is_found_however_its_accents_are_encoded(run):
+    spec = CLEAN.replace("content: A", r'content: "cafe\u0301"')
+    assert run(r'contains: ["caf\u00e9"]', spec).passed
+    assert not run(r'not_contains: ["caf\u00e9"]', spec).passed
+
+
 def test_a_pack_that_cannot_compile_fails_that_eval_alone(run):
     report = run("token_budget: 5\n  includes: [rules]\n- name: two\n  includes: [rules]")
     assert [[each.check for each in result.failures] for result in report.results] == [["compile"], []]

@@ -89,6 +89,7 @@ def test_each_language_names_the_line_and_the_key(write, name):
         ("items:\n- file: a\n  timeout: 3", "line 5, items[0].timeout: does not apply to file"),
         ("items:\n- file: a\n- file: ./a", "line 5, items[1]: the item on line 4 is called 'a' too"),
         ("items:\n- file: a\n  trust_level: high", "line 5, items[0].trust_level: expected one of untrusted"),
+        ("items:\n- file: docs\\a.md", "line 4, items[0].file: expected a path with forward slashes"),
         ("items:\n- glob: a**", "line 4, items[0].glob: ** must be a whole part"),
         ("items:\n- url: ftp://x", "line 4, items[0].url: expected an http"),
         ("items:\n- reference: file:a", "line 4, items[0].reference: give a loader"),

@@ -163,7 +163,7 @@ class Builder:
         return Reference.file(name, root=self.document.path.parent).source
 
     def _inside(self, name: str, keys: Keys) -> None:
-        if "\0" in name or "\\" in name:
+        if re.search(r"[\0\\\ud800-\udfff]", name):
             raise self.document.error("expected a path with forward slashes, which every system reads", *keys)
         folder = self.document.path.parent
         if not Path(os.path.realpath(folder / name)).is_relative_to(os.path.realpath(folder)):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
+from unicodedata import normalize
 
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
@@ -52,7 +53,7 @@ def order(pack: CompiledPack, names: Sequence[str]) -> Problems:
 def contains(pack: CompiledPack, wanted: Sequence[str | re.Pattern[str]]) -> Problems:
     """Reads the items alone: the task's words, or an item's name, must not stand in for the answer."""
     texts = [
-        text
+        normalize("NFC", text)
         for each in pack.included
         for text in ([_said(one) for one in each.item.messages] or [body_of(each.item)])
         if text != pack.task
@@ -63,7 +64,7 @@ def contains(pack: CompiledPack, wanted: Sequence[str | re.Pattern[str]]) -> Pro
 
 
 def lacks(pack: CompiledPack, unwanted: Sequence[str | re.Pattern[str]]) -> Problems:
-    texts = list(_all_text(pack))
+    texts = [(holder, normalize("NFC", text)) for holder, text in _all_text(pack)]
     for each in unwanted:
         holders = dict.fromkeys(holder for holder, text in texts if _pattern(each).search(text))
         yield from (f"{holder} has {_shown(each)}" for holder in holders)
@@ -166,10 +167,10 @@ def _text_of(part: Part) -> str:
 
 
 def _pattern(wanted: str | re.Pattern[str]) -> re.Pattern[str]:
-    """A phrase matches in any case, and however its lines are wrapped."""
+    """A phrase matches in any case, however its lines are wrapped and its accents are encoded."""
     if isinstance(wanted, re.Pattern):
         return wanted
-    return re.compile(r"\s+".join(map(re.escape, wanted.split())), re.IGNORECASE)
+    return re.compile(r"\s+".join(map(re.escape, normalize("NFC", wanted).split())), re.IGNORECASE)
 
 
 def _shown(wanted: str | re.Pattern[str]) -> str:
