@@ -28,6 +28,8 @@ MODEL = "gpt-4o"
 RESERVE = 1_000
 TASK = "How does an exception raised in a generator reach the caller?"
 FORBIDDEN = ["private/*"]
+# Its number brings in the phone library, which is imported on first use.
+WARM_UP = "Ask ann@fastmail.com about it, or call +1 415 867 2671."
 
 
 def items(count, words):
@@ -74,7 +76,7 @@ def theirs(given, budget):
 
 def serve(side):
     given, budget = json.load(sys.stdin)
-    side([{"name": "warm", "content": "Ask ann@fastmail.com about it.", "source": "docs/warm.md"}], budget)
+    side([{"name": "warm", "content": WARM_UP, "source": "docs/warm.md"}], budget)
     began = time.process_time()
     included, tokenizer = side(given, budget)
     print(json.dumps([time.process_time() - began, included, tokenizer]))

@@ -1,4 +1,7 @@
-"""Records what an AI agent's model was really sent, and finds what went wrong in its context."""
+"""Records what an AI agent's model was really sent, and finds what went wrong in its context.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 
