@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxhealth.diagnosis.causes import Cause, Confidence
     from ctxhealth.diagnosis.replaying import Edit, Replay, replay
     from ctxhealth.diagnosis.verifying import Verification, verify
+    from ctxhealth.handover.manager import ContextManager
     from ctxhealth.model.detector import Change, Detector, Exchange
     from ctxhealth.model.errors import (
         BudgetError,
@@ -70,6 +71,7 @@ __all__ = [
     "Compressed",
     "Confidence",
     "ContextHealthError",
+    "ContextManager",
     "ContextPack",
     "ContextPolicy",
     "ContextScanner",
@@ -137,6 +139,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.diagnosis.causes": ["Cause", "Confidence"],
         "ctxhealth.diagnosis.replaying": ["Edit", "Replay", "replay"],
         "ctxhealth.diagnosis.verifying": ["Verification", "verify"],
+        "ctxhealth.handover.manager": ["ContextManager"],
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
         "ctxhealth.model.errors": [
             "BudgetError",
