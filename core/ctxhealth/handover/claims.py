@@ -1,0 +1,184 @@
+"""What a statement chooses, what it turns down, and what it is about."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from ctxhealth.handover.options import Option, options_in
+from ctxhealth.text.atoms import cues, lexicon, matching
+from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE
+from ctxhealth.text.atoms.kinds import is_negated, plain
+from ctxhealth.text.atoms.meaning import read
+from ctxhealth.text.atoms.patterns import Cue
+from ctxhealth.text.atoms.polarity import Stance
+from ctxhealth.text.atoms.tokens import Mark, concept, tokenize
+from ctxhealth.text.values import values_in
+
+_CACHED = 4096
+_SIDES = Stance.AT_MOST | Stance.AT_LEAST
+
+# These say that something earlier no longer holds.
+_RETRACTION = Cue(
+    r"\b(?:instead(?! of)|after all|on (?:second thoughts?|reflection)|(?:having |i'm having )?second thoughts"
+    r"|chang(?:ed?|ing) (?:of (?:plans?|heart|mind)|(?:my|our) minds?)|plans? (?:has |have )?changed|new plan"
+    r"|(?:scratch|scrap|strike|forget|cancel|ignore|disregard) (?:that|it|what i (?:just )?said(?: earlier| before)?)"
+    r"(?=\s*(?:[,.;:!—\u2013-]|$))|never ?mind(?=\s*[,.;:!—-])|take (?:that|it) back|correction|i mis-?spoke|i meant"
+    r"|my (?:mistake|bad)|i was wrong|re(?:considered|thought)|(?:thinking|thought) (?:about )?it (?:over|again|more)"
+    r"|come to think of it|slept on it|better yet|(?:wait|hold on),? no|no,? wait|make (?:that|it(?= \S+(?: \S+)?\W*$)))\b"
+)
+# These often come with a change, and as often without one.
+_HINT = Cue(
+    r"\b(?:actually|rather(?! than)|better|any ?more|no longer|now|from now on|going forward|in the end|turns out|wait"
+    r"|sorry|in fact|update(?=[:,])|you know what|let's just|make it"
+    r"|(?:switch|swap|chang|mov|push|bump|shift|rais|lower|reschedul|revert|upgrad|downgrad)(?:e|ed|ing|ped|ping)?"
+    r"(?=(?: \S+){0,6} (?:to|for|until)\b))\b|^no,"
+)
+_THING = r"((?:(?!(?:and|but|so|then|because|since|please|instead|anymore|i|we|let's)\b)[\w$€£#'./:@-]*[\w%] ?){1,6}"
+_REJECTION = Cue(
+    rf"(?:\b(?:instead of|rather than|in place of|as opposed to|no more(?! than)|no longer (?:want|need|use|using))"
+    rf"|(?:, |^|\band |[-—] ?)not|(?<!n't )(?<!not )(?<!never )(?<!dont )(?<!\bi )"
+    rf"\b(?:forget|scratch|scrap|ditch|disregard|never ?mind)(?: what i said)?(?: about)?(?! to\b)) {_THING})",
+    rf"\b(?:switch|chang|mov|migrat|go)\w* (?:\S+ ){{0,4}}?from {_THING}?)(?=to\b)",
+    rf"\b(?:replac|swap)\w* (?:out )?{_THING}?)(?=(?:with|for|by)\b)",
+    rf"\b(?:don't|do not) (?:want|need|use) {_THING}?)(?=any ?more|after all)",
+    rf"(?:^|(?<=[,;:] )){_THING}?)(?:(?:is|are) (?:off|out|no good|no longer \w+)(?=\s*(?:[,.;!—-]|$|now))"
+    r"|(?:won't|doesn't|does not|will not|no longer|isn't going to) (?:work|suit)s?(?: for (?:me|us))?"
+    r"(?=\s*(?:[,.;!—-]|$|any ?more|now|after all))|fell through|was a (?:mistake|bad idea))",
+    rf"\bi (?:know i )?(?:said|asked for) {_THING}?)(?:earlier|before)?(?=,? but\b)",
+)
+# "Drop the table" is an order, and "drop the table idea and ..." a change of mind only if more says so.
+_DISMISSAL = Cue(rf"\b(?:drop(?:ping)?|skip|(?:don't|do not) (?:use|bother with)|stop using) {_THING})")
+_REASON = Cue(r"\b(?:because|since|so that|given that)\b[^,;.]*|, (?:as|it's|it is|that's|they're|which)\b[^,;.]*$")
+_ADDITION = Cue(r"\b(?:also|too(?=\W*$|,)|as well|another|additional(?:ly)?|in addition|(?:a|the) second|other|both)\b")
+_UNSETTLED = Cue(
+    r"\b(?:what if|maybe|perhaps|might|wonder(?:ing)?|whether|suppose|considering|not sure|last (?:time|year)|used to"
+    r"|(?:just )?(?:this|for) once|this time|(?:for|just) today|one-off|exception|otherwise|in case|as a (?:fallback|backup)"
+    r"|if(?! (?:possible|you (?:can|could|don't mind)|that's|it's not too))|unless|(?:he|she|they) (?:said|says|suggested))\b",
+    r"^\W*(?:(?:actually|and|but|so|wait),? )?(?:what(?! about)|why(?! not| don't)|how(?! about)|when(?= \w+ .*\?)|which|who"
+    r"|is|are|does|did|was|would(?! you| it be possible)|should|will(?! you)|do you)\b.*\?",
+)
+_CHOICE = Cue(
+    r"\b(?:let's|let us|(?:i|we)(?:'ll| will|'d| would| want| prefer| choose| pick| decided)|go(?:ing)? (?:with|for)"
+    r"|us(?:e|ing)|stick|switch\w*|make (?:it|that)|decision|settled?|opt)\b"
+)
+_NOUN_PHRASE = Cue(
+    r"\b(the|my|our|his|her|their|for|in|when|during|all|every) (?:(?:the|my|our|an?) )?(?=((?:[\w'./-]+ ?){1,4}))"
+)
+_LABEL = Cue(r"^\W*(?:\w+ )?(?:decision|constraint|rule|todo|task|fact|note|update)\W*:\W*")
+_FILLERS = """choose change switch swap move push bump shift raise lower send pay book need like love decide decision
+    plan idea option better best great fine prefer works suit sense method one thing go do instead sorry wait guess
+    possible mind earlier said told wanted stick settle opt make let future onwards"""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """`keys` are all the concepts outside what is `rejected`, and `topic` those that are not options either.
+
+    `anchors` pin down what is spoken of: the words of "the invoice" and "for tests". `heads` end such phrases, and
+    `scope` has those that follow "for", "in" or "when".
+    """
+
+    text: str
+    keys: frozenset[str]
+    topic: frozenset[str]
+    anchors: frozenset[str]
+    heads: frozenset[str]
+    scope: frozenset[str]
+    ids: frozenset[str]
+    options: tuple[Option, ...]
+    rejected: tuple[frozenset[str], ...]
+    sides: Stance
+    retracts: bool
+    hints: bool
+    is_ban: bool
+    is_choice: bool
+    is_addition: bool
+    is_unsettled: bool
+
+    @property
+    def is_change(self) -> bool:
+        return self.retracts or bool(self.rejected)
+
+    @property
+    def only_retracts(self) -> bool:
+        return self.is_change and not self.keys and not self.options
+
+    @property
+    def values(self) -> dict[str, set[str]]:
+        values: dict[str, set[str]] = {}
+        for option in self.options:
+            values.setdefault(option.sort, set()).add(option.value)
+        return values
+
+
+@lru_cache(maxsize=_CACHED)
+def claim_of(statement: str) -> Claim:
+    text = statement[: 2 * LONGEST_SENTENCE].replace("\u2019", "'")
+    retracts, hints = bool(_RETRACTION.search(text)), bool(_HINT.search(text))
+    # Blanking keeps every word in its place, so that options can be found again in the statement.
+    rest = _blank(_RETRACTION.pattern, _blank(_LABEL.pattern, text, " "), ",")
+    rejected = []
+    for cue in (_REJECTION, _DISMISSAL) if retracts or hints else (_REJECTION,):
+        rejected += [keys for found in cue.pattern.finditer(rest) if (keys := keys_of(found[found.lastindex or 0]))]
+        rest = _blank(cue.pattern, rest, ",")
+    rest = _blank(_REASON.pattern, rest, ",")
+    options = tuple(each for each in options_in(text) if rest[each.start : each.end] == text[each.start : each.end])
+    is_ban = is_negated(plain(cues.OPENER.pattern.sub("", _blank(_HINT.pattern, rest, " ").strip(" ,."))))
+    sides = Stance(0)
+    for stance in read(rest).stances.values() if options else ():
+        sides |= stance & _SIDES
+    around = rest = _blank(_HINT.pattern, rest, ",")
+    for option in options:
+        around = around[: option.start] + "x" * (option.end - option.start) + around[option.end :]
+    around = re.sub(r"\bx+\b", "xx", around)
+    phrases = [(found[1].lower(), _noun_keys(found[2])) for found in _NOUN_PHRASE.pattern.finditer(around)]
+    ids = frozenset(value.text for value in values_in(around))
+    return Claim(
+        text=text,
+        keys=keys_of(rest),
+        topic=keys_of(around),
+        anchors=frozenset(key for _, keys in phrases for key in keys),
+        heads=frozenset(keys[-1] for _, keys in phrases if keys),
+        scope=frozenset(key for word, keys in phrases if word in ("for", "in", "when", "during") for key in keys),
+        ids=ids,
+        options=options,
+        rejected=tuple(rejected),
+        sides=sides,
+        retracts=retracts,
+        hints=hints,
+        is_ban=is_ban and not sides,
+        is_choice=bool(_CHOICE.search(text)),
+        is_addition=bool(_ADDITION.search(rest)),
+        is_unsettled=bool(_UNSETTLED.search(text)),
+    )
+
+
+def keys_of(text: str) -> frozenset[str]:
+    """The concepts that tell one statement from another."""
+    return frozenset(token.key for token in tokenize(text) if _is_telling(token.key))
+
+
+def _is_telling(key: str) -> bool:
+    return bool(key) and not isinstance(key, Mark) and key not in _fillers()
+
+
+def _noun_keys(words: str) -> list[str]:
+    keys = []
+    for token in tokenize(words):
+        if token.word in lexicon.FUNCTION_WORDS or (keys and isinstance(token.key, Mark)):
+            break
+        if _is_telling(token.key):
+            keys.append(token.key)
+    return keys
+
+
+def _blank(pattern: re.Pattern[str], text: str, mark: str) -> str:
+    return pattern.sub(lambda found: mark.ljust(len(found[0]))[: len(found[0])], text)
+
+
+@cache
+def _fillers() -> frozenset[str]:
+    generic = frozenset(map(concept, lexicon.GENERIC_NOUNS))
+    return (matching.light_keys() - generic) | frozenset(map(concept, _FILLERS.split())) | {"xx"}

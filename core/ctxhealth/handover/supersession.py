@@ -1,0 +1,255 @@
+"""Whether a later statement takes the place of an earlier one.
+
+Losing a rule that still holds is worse than keeping one that does not, so each test asks for evidence, and the less
+a statement says that it changes something, the more closely it has to match.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from ctxhealth.handover.atoms import Atom
+from ctxhealth.handover.claims import Claim, claim_of, keys_of
+from ctxhealth.handover.options import EXCLUSIVE, GENERIC
+from ctxhealth.text.atoms import extract_atoms, lifts
+from ctxhealth.text.atoms.patterns import Cue
+
+GAP = "…"
+# How many statements back "make it Friday" can reach, and how many a change that has no word in common can.
+REACH, SHORT_REACH = 12, 2
+# With the default embedder, statements on different matters seldom score above this.
+_RELATED = 0.45
+
+_WORD = re.compile(r"[\w$€£#][\w'./@:-]*(?<![.:])")
+_COPULA = Cue(r"\W*(?:\w+[,:] )*(?:my|our|the) ((?:[\w'-]+ ){1,4}?)(?:is|are|will be|should be|has changed to) ")
+_ATTRIBUTE = Cue(r"\b(?:name|address|e-?mail|number|code|id|budget|deadline|limit|date|time|version|port|url|plan)\b")
+_PERMISSION = Cue(r"\b(?:can|may|fine|ok|okay|allowed|free to|go ahead|no need|lifted|fair game|worry|matter|apply)\b")
+_PAIRED = Cue(r"\b(?:outbound|inbound|return|first|second|third|last|left|right|front|back|upper|lower)\b")
+
+Similarity = Callable[[str, str], float]
+
+
+class Evidence(IntEnum):
+    NEARNESS = 1
+    SUBJECT = 2
+    OPTION = 3
+    NAMED = 4
+    LIFTED = 5
+
+
+class Replacement(NamedTuple):
+    """`remainder` is what the old statement said beside the value that has changed, if the new one does not say it."""
+
+    old: Atom
+    evidence: Evidence
+    remainder: str = ""
+
+
+def claim(atom: Atom) -> Claim:
+    return claim_of(f"{atom.text}; {atom.about}" if atom.about else atom.text)
+
+
+def replaced(new: Atom, earlier: Sequence[tuple[Atom, int]], similarity: Similarity | None = None) -> list[Replacement]:
+    """Those that `new` replaces, the clearest first. Each of `earlier` comes with how many statements back it is."""
+    said = claim(new)
+    if said.is_unsettled or (new.kind == "question" and not (said.is_change or said.hints)):
+        return []
+    found = []
+    for old, distance in earlier:
+        if old.kind != "question" and (each := _judge(new, old, distance, similarity)):
+            shared = len(said.topic & claim(old).topic)
+            found.append(((each.evidence, shared, old.kind != "fact", -distance), each))
+    ranked = [each for _, each in sorted(found, key=lambda pair: pair[0], reverse=True)]
+    return [each for each in ranked if each is ranked[0] or _goes_with(each, ranked[0], said)]
+
+
+def _goes_with(other: Replacement, best: Replacement, said: Claim) -> bool:
+    """Whether it is a rule that is lifted too, or the same choice in other words."""
+    if other.evidence == Evidence.LIFTED:
+        return True
+    one, two = claim(other.old), claim(best.old)
+    return other.evidence >= Evidence.OPTION and one.values == two.values and one.topic <= two.topic | said.topic
+
+
+def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -> Replacement | None:
+    now, then = claim(new), claim(old)
+    is_cued = now.is_change or now.hints
+    if (not is_cued and new.source == old.source and new.source.message_id) or _differ(now.ids, then.ids):
+        return None
+    if now.is_addition and not now.is_change:
+        return None
+    is_elsewhere = _differ(now.scope - then.keys, then.scope - now.keys)
+    if not then.is_ban and not is_elsewhere:
+        found = _by_name(now, old) or (None if now.is_ban else _by_option(new, old, distance))
+        if found:
+            return found
+    if old.kind in ("constraint", "decision") and not is_elsewhere and _is_lifted(new, old):
+        return Replacement(old, Evidence.LIFTED)
+    if then.is_ban or now.is_ban or is_elsewhere:
+        return None
+    if _by_subject(new, old):
+        return Replacement(old, Evidence.SUBJECT)
+    return Replacement(old, Evidence.NEARNESS) if _by_nearness(new, old, distance, similarity) else None
+
+
+def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
+    return bool(one and other and one.isdisjoint(other))
+
+
+def _by_name(now: Claim, old: Atom) -> Replacement | None:
+    """The new statement names what it turns down: "tea instead of coffee"."""
+    then = claim(old)
+    for rejected in now.rejected:
+        named = rejected & then.keys
+        chosen = then.keys - then.topic
+        if not named or not (named == rejected or named & chosen or 2 * len(named) > len(rejected)):
+            continue
+        if _differ(now.anchors - then.keys, then.anchors - now.keys - rejected) and not now.topic & then.topic:
+            continue
+        if now.only_retracts:
+            # "Forget the hotel" does not lift "the hotel must be quiet, and near the station".
+            if old.kind != "constraint" or 2 * len(named) >= len(then.keys) or named & chosen:
+                return Replacement(old, Evidence.NAMED)
+        elif old.kind != "constraint" or named & chosen or not named & then.heads or then.keys <= named | now.keys:
+            spans = [word.span() for word in _WORD.finditer(then.text) if keys_of(word[0]) & named - now.keys]
+            spans += [(each.start, each.end) for each in then.options if each.sort in now.values]
+            return Replacement(old, Evidence.NAMED, _remainder(old, now, spans))
+    return None
+
+
+def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
+    """Both choose among the same options, and differently: "on Monday", then "on Friday"."""
+    now, then = claim(new), claim(old)
+    ours, theirs = now.values, then.values
+    if "number" in ours and "number" not in theirs and not now.topic and len(ours) == 1:
+        # "Make it 8" may be a time or a price.
+        ours = {next((sort for sort in ("time", "money") if sort in theirs), "number"): ours["number"]}
+    sorts = {sort for sort in ours.keys() & theirs.keys() if ours[sort].isdisjoint(theirs[sort])}
+    if not sorts or (now.sides and then.sides and now.sides != then.sides):
+        return None
+    if "number" in sorts and _differ(_units(now), _units(then)):
+        return None
+    extra, missing = now.anchors - then.keys, then.anchors - now.keys
+    shared = now.topic & then.topic
+    is_specific = bool(sorts - GENERIC)
+    if extra and missing and not (is_specific and now.is_change and not shared and len(extra | missing) < 2):
+        return None
+    if now.is_change or now.hints:
+        is_bare = not now.topic and distance <= REACH
+        if now.scope - then.keys and old.kind == "constraint" and not now.is_change:
+            return None  # An exception to a rule.
+        if sorts == {"name"} and not now.is_change and not (now.is_choice and then.is_choice):
+            return None
+        is_match = bool(shared) or is_bare or (is_specific and (now.is_change or not extra))
+        is_match = is_match and (len(sorts) == 1 or now.is_change or bool(shared) or is_bare)
+    else:
+        is_match = len(sorts) == 1 and not extra and _is_same_matter(new, old, min(sorts), distance)
+    spans = [(each.start, each.end) for each in then.options if each.sort in ours]
+    return Replacement(old, Evidence.OPTION, _remainder(old, now, spans)) if is_match else None
+
+
+def _is_same_matter(new: Atom, old: Atom, sort: str, distance: int) -> bool:
+    """With no word of a change, nothing but the option may differ."""
+    now, then = claim(new), claim(old)
+    if now.values.keys() - then.values.keys() or then.scope - now.keys:
+        return False
+    are_choices = now.is_choice and then.is_choice
+    if sort not in GENERIC:
+        is_single = sort in EXCLUSIVE or "task" not in (new.kind, old.kind) or are_choices
+        is_alike = not _differ(now.topic - then.topic, then.topic - now.topic) or bool(now.anchors & then.keys)
+        return is_single and is_alike and (sort in EXCLUSIVE or now.topic <= then.topic or bool(now.anchors))
+    if not now.topic:
+        return new.kind == "decision" and are_choices and sort != "name" and distance <= SHORT_REACH
+    if not (now.topic <= then.topic or then.topic <= now.topic) or not then.topic or then.anchors - now.keys:
+        return False
+    if sort == "name":
+        return are_choices and bool(now.scope & then.scope or new.kind == old.kind == "decision")
+    is_definite = bool(now.anchors & then.anchors)
+    if sort in EXCLUSIVE:
+        return is_definite or are_choices or bool(now.sides)
+    return bool(now.sides) or are_choices or (is_definite and sort != "address" and now.topic == then.topic)
+
+
+def _units(said: Claim) -> frozenset[str]:
+    after = (said.text[each.end :].split()[:1] for each in said.options if each.sort == "number")
+    return keys_of(" ".join(word for words in after for word in words)) & said.topic
+
+
+def _is_lifted(new: Atom, old: Atom) -> bool:
+    now, then = claim(new), claim(old)
+    if not (now.is_change or now.hints or now.is_ban != then.is_ban or _PERMISSION.search(new.text)):
+        return False
+    if _differ(now.anchors - then.keys, then.anchors - now.keys) or (now.sides and then.sides):
+        return False
+    is_narrower = now.scope - then.keys or now.anchors - then.keys or now.values.keys() - then.values.keys()
+    if is_narrower and not now.is_change:
+        return False
+    if now.is_ban and then.is_ban and not now.is_change and not _PERMISSION.search(new.text):
+        return False
+    if not (now.is_change or now.hints or _PERMISSION.search(new.text)) and new.kind not in ("constraint", "decision"):
+        return False  # One order against a rule is an exception to it, or a slip.
+    return all(lifts(new.text, rule) for rule in _rules(f"{old.text} {old.about}".strip()))
+
+
+@lru_cache(maxsize=1024)
+def _rules(text: str) -> list[str]:
+    return [atom.text for atom in extract_atoms(text) if atom.kind == "constraint"] or [text]
+
+
+def _by_subject(new: Atom, old: Atom) -> bool:
+    """Each says something else of one subject, in words that are on no list of options."""
+    now, then = claim(new), claim(old)
+    added, gone = now.keys - then.keys, then.keys - now.keys
+    if not added or not gone or (_PAIRED.search(new.text) and _PAIRED.search(old.text)):
+        return False
+    first, second = _COPULA.match(new.text), _COPULA.match(old.text)
+    if first and second and _ATTRIBUTE.search(first[1]) and keys_of(first[1]) == keys_of(second[1]):
+        return now.values.keys() == then.values.keys() and bool(now.values or now.is_change or now.hints)
+    if now.values.keys() - {"name"} != then.values.keys() - {"name"} or now.sides or then.sides:
+        return False
+    is_same_purpose = bool(now.scope) and now.scope == then.scope
+    are_choices = now.is_choice and then.is_choice
+    if not now.retracts:
+        is_decided = now.hints or new.kind == old.kind == "decision"
+        is_same_thing = now.hints and bool(now.heads) and now.heads == then.heads and old.kind != "constraint"
+        return are_choices and is_decided and (is_same_purpose or is_same_thing) and max(len(added), len(gone)) <= 2
+    if _differ(now.heads - then.keys, then.heads - now.keys) and not is_same_purpose:
+        return False
+    shared = now.topic & then.topic
+    return is_same_purpose or (bool(shared) and (old.kind != "constraint" or len(shared) >= len(gone)))
+
+
+def _by_nearness(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -> bool:
+    """An outright change of mind that names no subject is about the latest choice."""
+    now, then = claim(new), claim(old)
+    if not now.retracts or now.rejected or (now.keys and now.keys <= then.keys):
+        return False
+    if now.only_retracts:
+        return distance == 1 and old.kind != "fact"
+    if old.kind != "decision" and not (old.kind == "task" and then.is_choice):
+        return False
+    if now.values.keys() - {"name"} != then.values.keys() - {"name"} or now.scope - then.keys:
+        return False
+    if similarity and distance <= REACH and similarity(*(" ".join(sorted(x.keys)) for x in (now, then))) >= _RELATED:
+        return True
+    return distance <= SHORT_REACH and old.kind == "decision" and now.is_choice and len(now.keys) <= 2
+
+
+def _remainder(old: Atom, now: Claim, spans: list[tuple[int, int]]) -> str:
+    text = claim(old).text
+    # An earlier change is understood through its own remainder, and its words of change are of no more use.
+    start = len(old.text) + len("; ") if old.about else 0
+    kept = []
+    for first, last in sorted(spans):
+        if first >= start:
+            kept.append(text[start:first])
+        start = max(start, last)
+    remainder = re.sub(rf"{GAP}(?:\s*{GAP})+", GAP, GAP.join([*kept, text[start:]]))
+    if old.about and (rest := [x for x in claim_of(old.text).options if x.sort not in now.values]):
+        remainder = f"{remainder} ({', '.join(old.text[x.start : x.end] for x in rest)})"
+    is_needed = keys_of(remainder) - now.keys - frozenset().union(*now.rejected)
+    return remainder if is_needed and GAP in remainder else ""
