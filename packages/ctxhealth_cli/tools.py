@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ctxhealth.formats.tools import listed_tools, read_tools
+from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import InputError
 from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
+from ctxhealth.packs.tools.reading import tools_in
 from ctxhealth.text.masking import mask_data
 from ctxhealth_cli import output
 from ctxhealth_cli.files import json_values, label
@@ -91,18 +92,8 @@ def _tools_in(names: list[str]) -> list[Any]:
             if isinstance(value, InputError):
                 raise value.within(label(name))
             try:
-                tools += _tools_of(value.data)
+                tools += (listed := tools_in(value.data))
+                read_tools(listed)  # Here, an error can still name the file.
             except InputError as error:
                 raise error.within(label(name) + f": line {value.line}" * (len(values) > 1)) from None
-    return tools
-
-
-def _tools_of(data: object) -> list[Any]:
-    if isinstance(data, dict):
-        if "jsonrpc" in data:
-            data = data.get("result")
-        elif "tools" not in data and data.keys() & {"name", "type", "function"}:
-            data = [data]
-    tools = listed_tools(data)
-    read_tools(tools)  # Here, an error can still name the file.
     return tools

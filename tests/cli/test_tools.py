@@ -73,3 +73,10 @@ def test_a_missing_extra_gives_its_remedy(cli, monkeypatch):
     done = cli("tools", "select", "-", "--task=weather", "--embeddings", stdin=BOTH)
     assert done.code == 2
     assert 'pip install "ctxhealth[embeddings]"' in done.err
+
+
+def test_a_servers_error_is_passed_on(cli):
+    answer = {"jsonrpc": "2.0", "id": 1, "error": {"code": -32601, "message": "Method not found"}}
+    done = cli("tools", "audit", "-", stdin=json.dumps(answer).encode())
+    assert done.code == 2
+    assert "answered with an error: Method not found" in done.err

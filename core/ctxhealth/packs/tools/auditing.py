@@ -22,6 +22,8 @@ from ctxhealth.text.secrets.scanner import find_secrets
 # Several times a usual definition, and paid for in every call.
 LARGE_TOKENS = 1_000
 _LARGEST_SHOWN = 5
+# How a provider is told to sign in to a remote MCP server, which the model never sees.
+_SIGN_IN = ("authorization", "headers")
 _ADVICE = {
     "injection": "Read the definition, and do not offer a server's tools unless you trust it.",
     "secret": "Take it out of the definition, which goes to the provider in every call, and replace it.",
@@ -118,7 +120,8 @@ def _facts(tool: Tool, size: int, usage: ToolUsage) -> ToolFacts:
 
 def _faults(tool: Tool, facts: ToolFacts) -> Iterator[Finding]:
     names = [tool.name]
-    texts = [tool.description, *(value for _, value in leaves(tool.parameters) if isinstance(value, str))]
+    whole = {key: value for key, value in tool.raw.items() if key not in _SIGN_IN} or tool.parameters
+    texts = [tool.description, *(value for _, value in leaves(whole) if isinstance(value, str))]
     if order := next((order for text in texts for order in find_orders(text) if _oversteps(order)), None):
         yield _finding("injection", Severity.WARNING, names, f"holds text that {order.signs[0]}", quote(order.text))
     if kinds := sorted({secret.kind for text in texts for secret in find_secrets(text) if not secret.weak}):

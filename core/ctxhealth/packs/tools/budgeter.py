@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ctxhealth.formats.places import expected
 from ctxhealth.formats.tools import listed_tools, read_tools
 from ctxhealth.model.errors import InputError
+from ctxhealth.packs.tools.reading import definition_of
 from ctxhealth.packs.tools.selection import ToolSelection, decide
 from ctxhealth.packs.tools.wording import document_of, query_of
 from ctxhealth.text.embedding import as_embedder
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 class MCPToolBudgeter:
     """Says what a list of tools costs, and which of them a task needs. Build it once; threads may share it.
 
-    `tools` are MCP, OpenAI or Anthropic definitions, or an MCP server's answer to `list_tools`. `embedder` sharpens the
-    ranking. Tokens are counted with `tokenizer`, else with the vocabulary of `model`.
+    `tools` are MCP, OpenAI or Anthropic definitions, a framework's tools, or an MCP server's answer to `list_tools`.
+    `embedder` sharpens the ranking. Tokens are counted with `tokenizer`, else with the vocabulary of `model`.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class MCPToolBudgeter:
         tokenizer: TokenizerChoice | None = None,
     ) -> None:
         self._given = listed_tools(tools)
-        self._tools = read_tools(self._given) or ()
+        self._tools = read_tools(map(definition_of, self._given)) or ()
         self._names = [tool.name for tool in self._tools]
         self._embedder = as_embedder(embedder)
         self._tokenizer = resolve_tokenizer(tokenizer, model=model)

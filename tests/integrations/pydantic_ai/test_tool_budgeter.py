@@ -1,0 +1,7 @@
+from pydantic_ai import Tool
+
+from tool_scenarios import assert_schema_is_read, look_up
+
+
+def test_a_tools_schema_is_counted_and_ranked():
+    assert_schema_is_read(Tool(look_up))
