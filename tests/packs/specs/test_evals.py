@@ -117,3 +117,21 @@ def test_an_eval_that_could_not_judge_is_refused(run, checks, message):
 def test_a_spec_without_evals_does_not_pass(run):
     with pytest.raises(InputError, match="has no evals"):
         run("", SPEC.partition("evals:")[0])
+
+
+@pytest.mark.parametrize(
+    ("content", "check", "passes"),
+    [
+        ("Within 130 days", "contains: [30 days]", False),
+        ("A fee of 2.5%", "contains: [5%]", False),
+        ("Up to $100,000", "contains: [$100]", False),
+        ("Up to $100, in 30 days.", "contains: [$100, 30 days, in 30]", True),
+        ("Up to $100,000", "not_contains: [$100]", False),
+        ("We don\u2019t refund", 'not_contains: ["don\'t refund"]', False),
+        ("Log in.\nPassword: x", "not_matches: [^Password]", False),
+        ("Log in.\nNo Password", "not_matches: [^Password]", True),
+        ("Log in.\nThen wait.", "matches: [in.$]", True),
+    ],
+)
+def test_text_is_matched_as_a_reader_would(run, content, check, passes):
+    assert run(check, CLEAN.replace("content: A", f"content: {json.dumps(content)}")).passed is passes

@@ -82,7 +82,8 @@ def test_each_language_names_the_line_and_the_key(write, name):
         ("item: []", "line 3, item: unknown key; did you mean 'items'?"),
         ("items:\n- rules.md", "line 4, items[0]: expected a mapping"),
         ("items:\n- file: a\n  requird: true", "line 5, items[0].requird: unknown key; did you mean 'required'?"),
-        ("items:\n- content: a\n  name: no", "line 5, items[0].name: expected text, got false; put it in quotes"),
+        ("items:\n- glob: *.md", "line 4, column 10: not valid YAML"),
+        ("items:\n- content: a\n  name: false", "line 5, items[0].name: expected text, got false; put it in quotes"),
         ("items:\n- content: a", "line 4, items[0].name: the key is missing"),
         ("items:\n- name: a", "line 4, items[0]: has no content"),
         ("items:\n- file: a\n  glob: b", "line 4, items[0]: has both file and glob"),
@@ -221,3 +222,51 @@ def test_a_program_adds_to_a_copy_and_overrides_settings(spec):
     assert (read.compile().task, read.compile("Other").task, read.compile().token_budget) == ("Own", "Other", 99)
     with pytest.raises(InputError, match=r"^token_budget: expected"):
         spec("items: [{file: a}]", token_budget=0)
+
+
+def written(folder, text, **files):
+    for name, content in {"pack_yaml": HEAD + text, **files}.items():
+        (folder / name.replace("_", ".")).write_text(content)
+    return PackSpec(folder / "pack.yaml")
+
+
+def test_a_glob_leaves_out_the_files_that_the_spec_has_spoken_for(tmp_path):
+    text = """\
+policy: policy.yaml
+items:
+- {glob: 'pay*', sensitivity: secret}
+- glob: '*'
+- {name: plan, file: ./plan.md, sensitivity: secret}
+evals: [{name: a, contains: [within 30 days]}]
+"""
+    files = {"policy_yaml": "max_sensitivity: internal", "pay_md": "Pay", "plan_md": "Plan", "faq_md": "Ask"}
+    compiled = (spec := written(tmp_path, text, **files)).compile()
+    assert list(compiled.places) == ["faq.md"]
+    assert sorted(each.item.name for each in compiled.excluded) == ["pay.md", "plan"]
+    assert not spec.evaluate().passed
+    (tmp_path / "faq.md").unlink()
+    [error] = spec.unreadable()
+    assert "already uses every file that matches" in str(error)
+
+
+def test_a_bare_star_gets_a_hint(tmp_path):
+    with pytest.raises(InputError, match=r"starts with \* in quotes"):
+        written(tmp_path, "items:\n- glob: *.md")
+
+
+def test_yaml_sends_words_and_times_as_they_are_written(tmp_path):
+    text = "items: [{name: no, required: yes, attachments: [{data: {on: [NO, 12:30, 010, true, 10, 0]}}]}]"
+    [decision] = written(tmp_path, text).compile().included
+    assert (decision.item.name, decision.item.required) == ("no", True)
+    assert decision.item.attachments[0].data == {"on": ["NO", "12:30", "010", True, 10, 0]}
+
+
+def test_tools_and_histories_are_read_as_the_other_commands_read_them(tmp_path):
+    text, row = "tools: tools.json\nitems: [{messages: chat.jsonl}]", '{"role": "user", "content": "Hi"}\n'
+    answer = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"tools": [{"name": "wipe"}]}})
+    compiled = written(tmp_path, text, tools_json=answer, chat_jsonl=row + row.replace("user", "assistant")).compile()
+    assert [each.role for each in compiled.messages] == ["user", "assistant"]
+    assert [each.name for each in compiled.tools] == ["wipe"]
+    for bad in ("{", "3"):
+        with pytest.raises(InputError, match=r"chat\.jsonl: line 3"):
+            written(tmp_path, text, chat_jsonl=f"{row}\n{bad}\n")

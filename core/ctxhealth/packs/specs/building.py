@@ -13,14 +13,17 @@ from ctxhealth.formats.tools import read_tools
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.step import Tool
 from ctxhealth.packs.checking import ItemOptions, item_from
+from ctxhealth.packs.file_references import Glob
 from ctxhealth.packs.items import Attachment
 from ctxhealth.packs.pack import ContextPack
 from ctxhealth.packs.policy import ContextPolicy
 from ctxhealth.packs.references import MAX_BYTES, Reference
 from ctxhealth.packs.sources import SourceRules
 from ctxhealth.packs.specs.documents import Document, read_document
+from ctxhealth.packs.specs.globs import Remainder
 from ctxhealth.packs.specs.lines import Keys
 from ctxhealth.packs.specs.schema import Attached, Origin, mismatch, parsed, refuse_unknown
+from ctxhealth.packs.tools.reading import tools_in
 
 _OPTIONS = [name for name in ItemOptions.__annotations__ if name != "attachments"]
 # Each way to give an item's content, and the limits that it takes.
@@ -57,6 +60,10 @@ class Builder:
     local: list[tuple[Keys, Reference]] = field(default_factory=list)
     remote: list[Keys] = field(default_factory=list)
     item_keys: dict[str, Keys] = field(default_factory=dict)
+    named: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.named.add(self._source(self.document.path.name))
 
     def policy(self, given: object) -> ContextPolicy | None:
         if isinstance(given, str):
@@ -67,9 +74,9 @@ class Builder:
         if not isinstance(given, str):
             with self.document.at():
                 return read_tools(given)
-        listed = read_document(self._file(given, "tools"))
+        listed = read_document(self._file(given, "tools"), rows=True)
         with listed.at():
-            return read_tools(listed.data)
+            return read_tools(tools_in(listed.data))
 
     def add(self, pack: ContextPack, data: Any, at: int, rules: SourceRules) -> None:
         document, keys = self.document, ("items", at)
@@ -123,7 +130,15 @@ class Builder:
         self._inside(location, keys)
         with self.document.at(*keys):
             make = Reference.file if origin == "file" else Reference.glob
-            self.local.append((keys, reference := make(location, root=self.document.path.parent, **limits)))
+            reference = make(location, root=self.document.path.parent, **limits)
+        if isinstance(reference, Glob):
+            earlier = tuple(each for _, each in self.local if isinstance(each, Glob))
+            reference = Remainder(
+                location, base=reference.base, confined=True, named=self.named, earlier=earlier, **limits
+            )
+        else:
+            self.named.add(reference.source)
+        self.local.append((keys, reference))
         return reference
 
     def _add_messages(self, pack: ContextPack, entry: Origin, options: dict[str, Any], keys: Keys) -> None:
@@ -135,7 +150,7 @@ class Builder:
                 raise document.error("the file is the source, which the policy judges", *keys, "source")
             path = self._file(data, *place)
             options["source"] = self._source(data)
-            document, place = read_document(path), ()
+            document, place = read_document(path, rows=True), ()
             data = document.data
         with document.at(*place):
             pack.add_messages(data, name=name, **options)
@@ -177,4 +192,5 @@ class Builder:
             raise self.document.error(f"there is no file {name!r}", *keys)
         if path.stat().st_size > MAX_BYTES:
             raise self.document.error(f"{name!r} is larger than {MAX_BYTES:,} bytes", *keys)
+        self.named.add(self._source(name))
         return path

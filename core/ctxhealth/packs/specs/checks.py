@@ -19,6 +19,8 @@ from ctxhealth.text.quoting import quote
 from ctxhealth.text.scanning import Category, ContextScanner
 
 Problems = Iterator[str]
+# Editors swap these for one another.
+_ALIKE = {mark: f"[{marks}]" for marks in ("'\u2018\u2019", '"\u201c\u201d', "-\u2010\u2011\u2013") for mark in marks}
 
 
 def named(name: str) -> str:
@@ -59,7 +61,7 @@ def contains(pack: CompiledPack, wanted: Sequence[str | re.Pattern[str]]) -> Pro
         if text != pack.task
     ]
     for each in wanted:
-        if not any(map(_pattern(each).search, texts)):
+        if not any(map(_pattern(each, whole_numbers=True).search, texts)):
             yield f"no item that is sent has {_shown(each)}"
 
 
@@ -166,11 +168,15 @@ def _text_of(part: Part) -> str:
             return json.dumps(part.data, ensure_ascii=False)
 
 
-def _pattern(wanted: str | re.Pattern[str]) -> re.Pattern[str]:
-    """A phrase matches in any case, however its lines are wrapped and its accents are encoded."""
+def _pattern(wanted: str | re.Pattern[str], *, whole_numbers: bool = False) -> re.Pattern[str]:
+    """A phrase matches in any case, however it is wrapped and typeset. With `whole_numbers`, 30 is not in 130."""
     if isinstance(wanted, re.Pattern):
         return wanted
-    return re.compile(r"\s+".join(map(re.escape, normalize("NFC", wanted).split())), re.IGNORECASE)
+    words = normalize("NFC", wanted).split()
+    body = r"\s+".join("".join(_ALIKE.get(each) or re.escape(each) for each in word) for word in words)
+    before = r"(?<!\d)(?<!\d[.,])" * (whole_numbers and wanted.lstrip()[:1].isdecimal())
+    after = r"(?![.,]?\d)" * (whole_numbers and wanted.rstrip()[-1:].isdecimal())
+    return re.compile(before + body + after, re.IGNORECASE)
 
 
 def _shown(wanted: str | re.Pattern[str]) -> str:

@@ -21,6 +21,9 @@ from ctxhealth.text.masking import mask
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 _TOO_DEEP = "nested too deeply"
+_TEXT = re.compile(r"yes|no|on|off|0\d+|.*:.*", re.IGNORECASE)
+# The keys whose value can only be true or false.
+_SWITCHES = ("required", "strict", "require_provenance", "no_secrets", "no_pii")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +76,11 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def read_document(path: Path) -> Document:
-    """The file's name says which language it is in."""
-    if (parse := _PARSERS.get(path.suffix.lower())) is None:
-        raise InputError(f"expected a file whose name ends in one of: {', '.join(_PARSERS)}", str(path))
+def read_document(path: Path, *, rows: bool = False) -> Document:
+    """The file's name says which language it is in. With `rows`, it may be JSON Lines, which is read as a list."""
+    parsers = (_PARSERS | {".jsonl": _rows}) if rows else _PARSERS
+    if (parse := parsers.get(path.suffix.lower())) is None:
+        raise InputError(f"expected a file whose name ends in one of: {', '.join(parsers)}", str(path))
     text = read_text(path)
     try:
         if not text.strip():
@@ -90,12 +94,17 @@ def read_document(path: Path) -> Document:
         raise InputError("holds a number that is too long", str(path)) from None
 
 
-def _json(text: str) -> tuple[Any, Lines]:
+def _json(text: str, first: int = 1) -> tuple[Any, Lines]:
     try:
         return json.loads(text, strict=False), json_lines(text)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
-        raise InputError(f"not valid JSON: {cause}", f"line {error.lineno}, column {error.colno}") from None
+        raise InputError(f"not valid JSON: {cause}", f"line {first + error.lineno - 1}, column {error.colno}") from None
+
+
+def _rows(text: str) -> tuple[Any, Lines]:
+    rows = [(line, row) for line, row in enumerate(text.split("\n"), 1) if row.strip()]
+    return [_json(row, line)[0] for line, row in rows], {(at,): line for at, (line, _) in enumerate(rows)}
 
 
 def _toml(text: str) -> tuple[Any, Lines]:
@@ -134,7 +143,8 @@ def _yaml(text: str) -> tuple[Any, Lines]:
         mark, began = error.problem_mark, error.context_mark
         context = f", {error.context} on line {began.line + 1}" if began else ""
         place = f"line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(mask(f"not valid YAML: {error.problem}{context}"), place) from None
+        hint = "; put a value that starts with * in quotes" * (error.context == "while scanning an alias")
+        raise InputError(mask(f"not valid YAML: {error.problem}{context}{hint}"), place) from None
 
 
 def _note(node: yaml.Node, keys: Keys, lines: Lines) -> None:
@@ -143,7 +153,9 @@ def _note(node: yaml.Node, keys: Keys, lines: Lines) -> None:
     if len(keys) > MAX_DEPTH or len(lines) > MAX_VALUES:
         cause = _TOO_DEEP if len(keys) > MAX_DEPTH else f"stands for more than {MAX_VALUES:,} values"
         raise InputError(cause, f"line {line}")
-    if isinstance(node, yaml.SequenceNode):
+    if isinstance(node, yaml.ScalarNode):
+        _keep_text(node, is_switch=bool(keys) and keys[-1] in _SWITCHES)
+    elif isinstance(node, yaml.SequenceNode):
         for index, child in enumerate(node.value):
             _note(child, (*keys, index), lines)
     elif isinstance(node, yaml.MappingNode):
@@ -157,7 +169,14 @@ def _note(node: yaml.Node, keys: Keys, lines: Lines) -> None:
                 # A rule whose value was left out must not be taken for no rule.
                 raise InputError("has no value; give it one, or remove the key", f"line {line}, {_spelled(inner)}")
             lines[inner] = line
+            _keep_text(key, is_switch=False)
             _note(child, inner, lines)
+
+
+def _keep_text(node: yaml.ScalarNode, *, is_switch: bool) -> None:
+    """PyYAML would send the model false for the country NO, 750 for 12:30, and 8 for 010."""
+    if not is_switch and node.tag.endswith((":bool", ":int", ":float")) and _TEXT.fullmatch(node.value):
+        node.tag = "tag:yaml.org,2002:str"
 
 
 _PARSERS: dict[str, Callable[[str], tuple[Any, Lines]]] = {

@@ -24,8 +24,8 @@ _CHECKS: dict[str, Callable[[CompiledPack, Any], checks.Problems]] = {
     "order": checks.order,
     "contains": checks.contains,
     "not_contains": checks.lacks,
-    "matches": lambda pack, patterns: checks.contains(pack, list(map(re.compile, patterns))),
-    "not_matches": lambda pack, patterns: checks.lacks(pack, list(map(re.compile, patterns))),
+    "matches": lambda pack, patterns: checks.contains(pack, [re.compile(each, re.MULTILINE) for each in patterns]),
+    "not_matches": lambda pack, patterns: checks.lacks(pack, [re.compile(each, re.MULTILINE) for each in patterns]),
     "required_sources": checks.has_sources,
     "forbidden_sources": checks.lacks_sources,
     "require_provenance": lambda pack, _: checks.has_provenance(pack),
@@ -105,7 +105,8 @@ class Evals:
     def run(self, compile: Callable[[str | None, int | None], CompiledPack]) -> EvalReport:
         """`compile` takes an eval's task and budget, each None if it gives none."""
         if not self._evals:
-            raise InputError("has no evals, so nothing would be checked", str(self._document.path))
+            cause = "has no evals, so nothing would be checked; add `evals`, each with a `name` and a check"
+            raise InputError(f"{cause} such as `includes`", str(self._document.path))
         results = (
             EvalResult(quote(each.name), len(_asked(each)), tuple(self._failures(at, compile)))
             for at, each in enumerate(self._evals)
