@@ -1,8 +1,9 @@
 - id: ctxhealth-secrets
   name: ctxhealth secrets
   description: Refuses a commit that holds a secret, and prints none of it.
-  entry: ctxhealth secrets
-  args: [--fail-on, critical, --no-personal]
+  # Not in `args`, which a user's own would replace, leaving a hook that never fails.
+  entry: ctxhealth secrets --fail-on critical --no-personal
+  args: []
   language: python
   types: [text]
   require_serial: true

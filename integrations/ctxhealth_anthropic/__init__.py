@@ -1,1 +1,4 @@
-"""ctxhealth for the Anthropic client."""
+"""ctxhealth for the Anthropic client.
+
+PYTEST_DONT_REWRITE
+"""

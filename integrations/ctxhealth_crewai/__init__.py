@@ -1,4 +1,7 @@
-"""ctxhealth for CrewAI: give a crew or an agent `step_callback=ContextHealthStepHook()`."""
+"""ctxhealth for CrewAI: give a crew or an agent `step_callback=ContextHealthStepHook()`.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,7 @@
-"""ctxhealth for LangChain: `ContextHealthHandler()` in a run's callbacks, or `ContextHealthMiddleware` in an agent."""
+"""ctxhealth for LangChain: `ContextHealthHandler()` in a run's callbacks, or `ContextHealthMiddleware` in an agent.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 

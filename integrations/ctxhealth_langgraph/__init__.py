@@ -1,4 +1,7 @@
-"""ctxhealth for LangGraph: compile a graph with `checkpointer=ContextHealthSaver()`."""
+"""ctxhealth for LangGraph: compile a graph with `checkpointer=ContextHealthSaver()`.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,1 +1,4 @@
-"""ctxhealth for the OpenAI client."""
+"""ctxhealth for the OpenAI client.
+
+PYTEST_DONT_REWRITE
+"""

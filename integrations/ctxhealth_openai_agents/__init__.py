@@ -1,4 +1,7 @@
-"""ctxhealth for the OpenAI Agents SDK: `ContextHealthProcessor` watches every run, and `ContextHealthFilter` guards."""
+"""ctxhealth for the OpenAI Agents SDK: `ContextHealthProcessor` watches every run, and `ContextHealthFilter` guards.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,7 @@
-"""ctxhealth for PydanticAI: pass `ContextHealthCapability()` in an agent's or a run's capabilities."""
+"""ctxhealth for PydanticAI: pass `ContextHealthCapability()` in an agent's or a run's capabilities.
+
+PYTEST_DONT_REWRITE
+"""
 
 from typing import TYPE_CHECKING
 

@@ -183,9 +183,10 @@ def _folder_pack(folder: Path, ignore: list[str] | None, skip: list[Path], optio
     from ctxhealth.packs.references import Reference
 
     pack = ContextPack(name=folder.resolve().name, **options)
-    if (spec := folder / STARTER_NAME).is_file():
+    specs = [(folder / STARTER_NAME).with_suffix(suffix) for suffix in (".yaml", ".yml", ".toml", ".json")]
+    for spec in filter(Path.is_file, specs):
         output.complain(f"{spec} and its policy are not used; name it, in place of the folder, to use them")
-    found = _survey(folder, ignore, [*skip, spec])
+    found = _survey(folder, ignore, [*skip, *specs])
     for each in found:
         if not each.left_out:
             pack.add_reference(Reference.file(each.path, root=folder), **each.options)

@@ -1,1 +1,4 @@
-"""Part of ctxhealth."""
+"""Part of ctxhealth.
+
+PYTEST_DONT_REWRITE
+"""

@@ -1,4 +1,7 @@
-"""A local embedding model, which sharpens relevance ranking."""
+"""A local embedding model, which sharpens relevance ranking.
+
+PYTEST_DONT_REWRITE
+"""
 
 from ctxhealth_embeddings.local import LocalEmbedder
 

@@ -13,18 +13,13 @@ if TYPE_CHECKING:
     from ctxhealth.packs.compiled import CompiledPack
 
 MAX_STEM = 100  # Leaves room for the folders within Windows' 260 characters.
-_SIBLINGS = (
-    *("anthropic", "crewai", "langchain", "langgraph", "openai", "openai_agents", "pydantic_ai"),
-    *("cli", "duckdb", "embeddings", "report"),
-)
 
 
 class Golden(Protocol):
     def __call__(self, pack: CompiledPack, *, name: str = "") -> None: ...
 
 
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    _spare_the_library(pluginmanager)
+def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("ctxhealth").addoption(
         "--ctxhealth-update", action="store_true", help="Write the golden snapshots of packs afresh."
     )
@@ -47,16 +42,6 @@ def golden_pack(request: pytest.FixtureRequest) -> Golden:
         assert_golden(pack, path, update=request.config.getoption("ctxhealth_update"))
 
     return check
-
-
-def _spare_the_library(manager: object) -> None:
-    """pytest recompiles every package that ships beside a plugin, which triples our import time in a fresh environment.
-
-    There is no public way to decline. If pytest's internals change, this does nothing, and only that time is lost.
-    """
-    marked = getattr(getattr(manager, "rewrite_hook", None), "_must_rewrite", None)
-    if isinstance(marked, set):
-        marked.difference_update(["ctxhealth", *(f"ctxhealth_{name}" for name in _SIBLINGS)])
 
 
 def _stem(name: str) -> str:

@@ -196,5 +196,24 @@ def test_the_workflow_in_the_manual_passes_and_fails(cli, pack):
     commands = [shlex.split(line.partition(">>")[0])[1:] for line in steps if line.startswith("ctxhealth ")]
     pack("bom pack.yaml -o pack.bom.json")
     assert {cli(*command).code for command in commands} == {0}
+    Path(".gitignore").write_text(".env\n")
+    Path(".env").write_text(KEY)
+    assert cli(*commands[0]).code == 1
     edit("rules.md", "Never", KEY)
     assert {cli(*command).code for command in commands} == {1}
+
+
+def test_the_secrets_hook_still_fails_with_a_users_own_args(cli):
+    hook = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())[0]
+    command = [*hook["entry"].split()[1:], "rules.md"]
+    edit("rules.md", "Never", "kim@kettles.net")
+    assert (cli(*command).code, cli(*command, "--personal", "--fail-on", "warning").code) == (0, 1)
+    edit("rules.md", "kim@kettles.net", KEY)
+    assert cli(*command, "--personal").code == 1
+
+
+def test_a_folders_spec_in_any_language_is_pointed_out_and_not_sent(pack):
+    Path("pack.yaml").rename("pack.toml")
+    done = pack("compile . --task refund --budget 2000")
+    assert "pack.toml and its policy are not used" in done.err
+    assert "pack.toml" not in done.out

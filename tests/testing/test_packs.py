@@ -1,12 +1,14 @@
+import ast
 import json
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from ctxhealth import Attachment, ContextPack, ContextPolicy, InputError, testing
+from ctxhealth import Attachment, ContextPack, ContextPolicy, InputError, PackSpec, testing
 
 KEY = "gh" + "p_a8Kq2LmZ7xWv4TbN9cRd1YsE6uHj3PfG5oAi"
 LAX = ContextPolicy(secrets="allow", max_sensitivity="secret", patterns={"badge": r"BADGE-\d+"})
@@ -89,6 +91,9 @@ def test_assert_evals(tmp_path):
     path.write_text(spec.replace("includes", "excludes"))
     with pytest.raises(AssertionError, match="excludes: 'a' is sent"):
         testing.assert_evals(path)
+    with pytest.raises(AssertionError, match="excludes: 'a' is sent"):
+        testing.assert_evals(PackSpec(path))
+    testing.assert_evals(PackSpec(path, token_budget=5))
 
 
 def test_a_golden_shows_the_line_that_changed_and_survives_a_formatter(tmp_path):
@@ -123,8 +128,6 @@ import os, sys, pytest
 def test_nothing_of_ours_is_imported_until_it_is_used():
     ours = {name for name in sys.modules if name.startswith("ctxhealth")}
     assert ours == {"ctxhealth_pytest", "ctxhealth_pytest.plugin"}
-    import ctxhealth
-    assert type(ctxhealth.__loader__).__name__ == "SourceFileLoader"
 
 class TestShop:
     @pytest.mark.parametrize("task", ["a/b", "a:b"])
@@ -151,3 +154,31 @@ def test_the_plugin_in_a_real_pytest(tmp_path):
     assert len(list((tmp_path / "goldens" / "test_shop").glob("TestShop.test_pack-a-b*.json"))) == 4
     assert "3 passed" in run(CI="true")
     assert "2 failed, 1 passed" in run(RULE="Always")
+
+
+def test_a_golden_sees_a_tools_settings_and_a_results_error_flag(tmp_path):
+    def built(domain="a.example", strict=True, failed=False):
+        search = {"type": "web_search", "filters": {"allowed_domains": [domain]}}
+        history = [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "is_error": failed}]},
+        ]
+        return pack(tools=[search, {"name": "f", "parameters": {}, "strict": strict}]).add_messages(history).compile()
+
+    testing.assert_golden(built(), path := tmp_path / "a.json", update=True)
+    for change, shown in (
+        ({"domain": "b.example"}, "b.example"),
+        ({"strict": False}, "strict"),
+        ({"failed": True}, "failed"),
+    ):
+        with pytest.raises(AssertionError, match=rf"\n\+.*{shown}"):
+            testing.assert_golden(built(**change), path)
+
+
+def test_no_package_makes_pytest_warn_if_it_was_imported_first():
+    """pytest rewrites all that ships beside a plugin, and warns of each package that it is too late for."""
+    root = Path(__file__).parents[2]
+    wheel = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    docs = {name: ast.get_docstring(ast.parse((root / name / "__init__.py").read_text())) for name in wheel["packages"]}
+    assert [name for name, doc in docs.items() if "PYTEST_DONT_REWRITE" not in doc] == []

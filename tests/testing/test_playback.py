@@ -183,3 +183,24 @@ def test_what_cannot_be_played_is_refused_at_once():
     ]:
         with pytest.raises(InputError, match=complaint):
             Playback(given, **options)
+
+
+def test_a_lenient_playback_that_no_request_reached_fails():
+    with (
+        pytest.raises(AssertionError, match="No request arrived"),
+        playback(user("Hi."), assistant("Yo."), strict=False),
+    ):
+        pass
+
+
+def test_a_duration_in_the_prompt_counts_and_a_clock_does_not():
+    model = playback(system("It is 10:00:01. Wait 5 seconds."), user("Took 3 ms."), assistant("Done."))
+    assert model([system("It is 11:30:02. Wait 5 seconds."), user("Took 9 ms.")])["content"] == "Done."
+    with pytest.raises(AssertionError, match="Wait 50 seconds"):
+        model([system("It is 10:00:01. Wait 50 seconds."), user("Took 3 ms.")])
+
+
+@pytest.mark.parametrize("pattern", [".*", b"Hi"])
+def test_a_pattern_that_would_ignore_everything_or_crash_later_is_refused(pattern):
+    with pytest.raises(InputError, match="ignore: expected a str pattern"):
+        playback(user("Hi."), assistant("Hello."), ignore=[pattern])

@@ -60,8 +60,14 @@ def snapshot(pack: CompiledPack) -> dict[str, Any]:
         entry |= {"speaker": redact(message.name)} if message.name else {}
         entry |= {"checksum": digest(text)} if name in hidden else {"text": text.split("\n")}
         entry |= {"attached": attached} if (attached := _attached(message)) else {}
+        entry |= (
+            {"failed": failed} if (failed := [each.call_id for each in message.tool_results if each.is_error]) else {}
+        )
         messages.append(entry)
-    tools = [{"name": each.name, "description": each.description, "parameters": each.parameters} for each in pack.tools]
+    tools = [
+        dict(each.raw) or {"name": each.name, "description": each.description, "parameters": each.parameters}
+        for each in pack.tools
+    ]
     return {
         "schema": SCHEMA,
         **{key: getattr(pack, key) for key in ("model", "token_budget", "reserved_output_tokens", "tokenizer")},

@@ -26,6 +26,7 @@ from ctxhealth.text.volatile import steady
 _PLACEHOLDER = re.compile(r"\[secret:[^\s:\]]+:[0-9a-f]+\]")
 _SECRET = "[secret]"
 _UUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", re.IGNORECASE)
+_SPAN = re.compile(r"((?<![\w:.-])\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b)", re.IGNORECASE)
 _PROMPT, _CALL, _RESULT = "system prompt", "tool call", "tool result"
 # Characters shown before and after the first one that differs: a line of a terminal in all.
 _BEFORE, _AFTER = 40, 70
@@ -66,17 +67,23 @@ class Outliner:
             ]
         except (re.error, TypeError) as error:
             raise InputError(f"expected regular expressions: {error}", "ignore") from None
+        for each in self._ignored:
+            if not isinstance(each.pattern, str) or each.search(""):
+                raise InputError(f"expected a str pattern that cannot match empty text, got {each.pattern!r}", "ignore")
         self._cleaned = functools.cache(self._clean)
 
     def outline(self, messages: Sequence[Message], tools: Sequence[Tool] | None) -> Outline:
-        entries = [Entry(kind, *self._cleaned(text), at) for kind, text, at in _said(messages)]
+        entries = [Entry(kind, *self._cleaned(text, kind == _PROMPT), at) for kind, text, at in _said(messages)]
         return Outline(entries, function_names(tools))
 
-    def _clean(self, text: str) -> tuple[str, str]:
+    def _clean(self, text: str, is_prompt: bool) -> tuple[str, str]:
         text = exact = _PLACEHOLDER.sub(_SECRET, mask(_evened(text)))
         for pattern in self._ignored:
             text = pattern.sub("~", text)
-        return " ".join(steady(_UUID.sub("~", text)).split()), exact
+        text = _UUID.sub("~", text)
+        # In a prompt, "wait 5 seconds" is a rule and not a measurement.
+        pieces = _SPAN.split(text) if is_prompt else [text]
+        return " ".join("".join(each if at % 2 else steady(each) for at, each in enumerate(pieces)).split()), exact
 
 
 def function_names(tools: Sequence[Tool] | None) -> list[str] | None:

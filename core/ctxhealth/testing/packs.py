@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.packs import checking
 from ctxhealth.packs.compiled import CompiledPack
 from ctxhealth.packs.specs import checks
+
+if TYPE_CHECKING:
+    from ctxhealth.packs.specs.spec import PackSpec
 
 # pytest then shows a failure at the caller's line.
 __tracebackhide__ = True
@@ -50,11 +54,11 @@ def assert_tokens(pack: CompiledPack, *, at_most: int | None = None, at_least: i
     _expect(checks.tokens(compiled(pack), at_least=at_least, at_most=at_most))
 
 
-def assert_evals(spec: str | os.PathLike[str], *, allow_urls: bool = False) -> None:
-    """Every eval in the spec file passes."""
+def assert_evals(spec: PackSpec | str | os.PathLike[str]) -> None:
+    """Every eval in the spec passes. For options, such as an embedder or `allow_urls`, give a `PackSpec`."""
     from ctxhealth.packs.specs.spec import PackSpec
 
-    if not (report := PackSpec(spec, allow_urls=allow_urls).evaluate()).passed:
+    if not (report := (spec if isinstance(spec, PackSpec) else PackSpec(spec)).evaluate()).passed:
         raise AssertionError(str(report))
 
 

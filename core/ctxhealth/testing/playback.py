@@ -70,7 +70,8 @@ class Playback:
         __tracebackhide__ = True
         self._exits.close()
         self._url = None
-        if error is None and self._strict:
+        # Even a lenient test has tested nothing if its client went elsewhere.
+        if error is None and (self._strict or self._player.is_untouched()):
             self.assert_played()
         # What the agent raised is then only its view of the refusal. An interrupt is left alone.
         elif isinstance(error, Exception | None):
@@ -95,7 +96,7 @@ class Playback:
         if left := self._player.unplayed():
             lines = [f"{len(left)} of {counted(len(self._steps), 'recorded step')} went unplayed, beginning with"]
             lines.append(f"  {quote(str(left[0]))}")
-            if len(left) == len(self._steps):
+            if self._player.is_untouched():
                 lines.append("No request arrived. Make the client inside the `with` block, or give it `base_url`.")
             raise AssertionError("\n".join(lines))
 

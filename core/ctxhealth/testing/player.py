@@ -44,6 +44,9 @@ class Player:
         for track in self._tracks:
             track.plays = 0
 
+    def is_untouched(self) -> bool:
+        return not any(each.plays for each in self._tracks)
+
     def unplayed(self) -> list[Step]:
         """A call that never ended is not waited for."""
         return [each.step for each in self._tracks if not each.plays and (each.step.reply or each.step.error)]
