@@ -147,12 +147,25 @@ def test_required_items_share_the_room_and_the_small_stay_whole():
     assert (a.original_tokens, a.item.transformations) == (507, ("truncated",))
 
 
-def test_compression_keeps_what_the_task_asks_for_and_json_stays_valid():
-    rows = [{"order": f"A-{51000 + n}", "note": f"packed in hall {n % 7} by the day shift"} for n in range(200)]
-    pack = ContextPack(token_budget=400, tokenizer="estimate").add("orders", json.dumps(rows), shorten="compress")
-    [decision] = pack.compile("Where is order A-51137?").included
+@pytest.mark.parametrize("in_history", [False, True])
+@pytest.mark.parametrize("remark", ["", "left with a neighbour " * 9, "left with neighbour {0} " * 9], ids=len)
+@pytest.mark.parametrize("id_of", [lambda n: f"A-{51000 + n}", lambda n: f"A-{1000 + n}", int, lambda n: f"B{n - 99}"])
+def test_compression_keeps_the_row_that_the_task_names_and_json_stays_valid(id_of, remark, in_history):
+    rows = [
+        {"order": id_of(n), "note": remark.format(n + 500), "city": "Oslo" if n == 137 else "Rome"} for n in range(200)
+    ]
+    pack = ContextPack(token_budget=400, tokenizer="estimate")
+    if in_history:
+        call = {"id": "c1", "type": "function", "function": {"name": "orders", "arguments": "{}"}}
+        asked = [{"role": "user", "content": "List them."}, {"role": "assistant", "tool_calls": [call]}]
+        pack.add_messages([*asked, {"role": "tool", "tool_call_id": "c1", "content": json.dumps(rows)}])
+    else:
+        pack.add("orders", json.dumps(rows), shorten="compress")
+    [decision] = pack.compile(f"Where is order {id_of(137)}?").included
     assert decision.status == "compressed"
-    assert "A-51137" in json.dumps(json.loads(decision.item.content))
+    kept = json.dumps(json.loads(decision.item.content or decision.item.messages[-1].tool_results[0].text))
+    assert str(id_of(137)) in kept
+    assert "Oslo" in kept
 
 
 def test_compression_keeps_the_passages_on_the_task_and_an_instructions_rules():

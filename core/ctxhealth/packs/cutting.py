@@ -87,20 +87,21 @@ def _outlined(text: str, limit: int, tokenizer: Tokenizer, task: str) -> str | N
     ]
     budget = limit + sum(map(tokenizer.message, setting)) - tokenizer.count(text)
     try:
-        last = shrink(setting, budget=budget, tokenizer=tokenizer, keep_last=False).messages[-1]
+        last = shrink(setting, budget=budget, tokenizer=tokenizer, keep_last=False, question=task).messages[-1]
     except BudgetError:
         return None
     return "\n".join(result.text for result in last.tool_results) or None
 
 
-def shrunk_history(messages: Sequence[Message], limit: int, tokenizer: Tokenizer) -> tuple[Message, ...]:
+def shrunk_history(messages: Sequence[Message], limit: int, tokenizer: Tokenizer, task: str) -> tuple[Message, ...]:
     """As small as it can be made, if that is more than the limit."""
     try:
-        return tuple(shrink(messages, budget=max(limit, 0), tokenizer=tokenizer, keep_last=False).messages)
+        shrunk = shrink(messages, budget=max(limit, 0), tokenizer=tokenizer, keep_last=False, question=task)
     except BudgetError as error:
         if error.needed <= limit or error.needed >= size_of(messages, tokenizer):
             return tuple(messages)
-        return shrunk_history(messages, error.needed, tokenizer)
+        return shrunk_history(messages, error.needed, tokenizer, task)
+    return tuple(shrunk.messages)
 
 
 def latest_turns(messages: Sequence[Message], limit: int, tokenizer: Tokenizer) -> tuple[Message, ...]:

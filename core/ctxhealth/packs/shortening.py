@@ -97,9 +97,10 @@ class Shortener:
         return None
 
     def _cut(self, item: Item, way: str, aim: int) -> Item | None:
+        if item.messages and way == "compress":
+            return replace(item, messages=cutting.shrunk_history(item.messages, aim, self.tokenizer, self.task))
         if item.messages:
-            shorter = cutting.shrunk_history if way == "compress" else cutting.latest_turns
-            return replace(item, messages=shorter(item.messages, aim, self.tokenizer))
+            return replace(item, messages=cutting.latest_turns(item.messages, aim, self.tokenizer))
         if way == "compress":
             text = cutting.excerpted(
                 item.content, aim, self.tokenizer, self.task, rules_first=is_instruction(item) or is_request(item)

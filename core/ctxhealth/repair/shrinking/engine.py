@@ -32,12 +32,14 @@ def shrink(
     recall: bool = False,
     keep_last: bool = True,
     pinned: Collection[int] = (),
+    question: str = "",
 ) -> Shrunk:
     """The messages in at most `budget` tokens. With no budget, or room to spare, only the lossless steps run.
 
     System messages, the task, the `pinned` indexes, and the last assistant message with all after it stay as they are.
     Without `keep_last`, the results after that message are shortened if nothing else is enough. With `recall`, each
-    marker names the key of its original. Raises `BudgetError` if what has to stay does not fit.
+    marker names the key of its original. Raises `BudgetError` if what has to stay does not fit. A `question`
+    is what will be asked about the messages; any number in it, however small, may be the id of a record to keep.
     """
     tokenizer = Tokenizer(tokenizer.name, functools.cache(tokenizer.count))
     sizes = [tokenizer.message(message) for message in messages]
@@ -54,7 +56,7 @@ def shrink(
     room = budget - sum(sizes[index] for index in fixed)
     for frozen in _attempts(draft, slots, fixed, room, keep_last):
         draft = Draft(messages, by_message, sizes, tokenizer, recall)
-        if fit(draft, budget, frozen, fixed):
+        if fit(draft, budget, frozen, fixed, question):
             return draft.result()
     raise _refusal(draft, fixed, lossless, budget)
 

@@ -32,12 +32,12 @@ ROUNDS = 4
 CAUTION = 0.97
 
 
-def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int]) -> bool:
+def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int], question: str) -> bool:
     """Cuts the draft to the budget. If that is impossible, it is left at its smallest, whatever the budget.
 
     The `frozen` slots stay as they are, and the `fixed` messages are not dropped.
     """
-    chooser, exchanges = _prepare(draft, frozen, fixed)
+    chooser, exchanges = _prepare(draft, frozen, fixed, question)
     size = smallest = draft.size()
     if size > budget:
         return False
@@ -62,10 +62,12 @@ def fit(draft: Draft, budget: int, frozen: Container[Slot], fixed: Container[int
     return True
 
 
-def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tuple[Chooser, list[Piece]]:
+def _prepare(
+    draft: Draft, frozen: Container[Slot], fixed: Container[int], question: str
+) -> tuple[Chooser, list[Piece]]:
     messages, tokenizer = draft.messages, draft.tokenizer
     groups = exchanges_of(messages)
-    appraisal = Appraisal(_focus(draft, groups))
+    appraisal = Appraisal(_focus(draft, groups), question)
     gap_cost = tokenizer.count(markers.GAP + "\n")
     ref_cost = tokenizer.count(markers.with_ref(markers.GAP, markers.ref_of(""))) - gap_cost if draft.recall else 0
     marker_cost = tokenizer.message(Message("user", (Text(markers.DROPPED),))) + ref_cost
@@ -99,6 +101,9 @@ def _prepare(draft: Draft, frozen: Container[Slot], fixed: Container[int]) -> tu
                 pieces = outline.pieces
                 exchange.cost += gap_cost + ref_cost
                 length = sum([len(piece.text) for piece in pieces])
+                if slot.data is not None and 2 * length < len(slot.text):
+                    # Only now has it become a table, whose pieces would seem to cost what the repeats did.
+                    tokens = tokenizer.count("".join(piece.text for piece in pieces))
                 for piece in pieces:
                     piece.cost = (tokens * len(piece.text) / length if length else tokens) + piece.opens * gap_cost
                     piece.gap_cost *= gap_cost

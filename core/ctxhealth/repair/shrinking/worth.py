@@ -91,12 +91,13 @@ class _Text(NamedTuple):
 class Appraisal:
     """Works out the worth of the pieces that it is shown."""
 
-    def __init__(self, focus: Iterable[tuple[str, int]]) -> None:
+    def __init__(self, focus: Iterable[tuple[str, int]], question: str = "") -> None:
         """`focus` has the texts that say what the work is about, each with its age in exchanges."""
         self._lines: defaultdict[bytes, float] = defaultdict(float)
         self._values: defaultdict[bytes, float] = defaultdict(float)
-        self._focus: dict[bytes, float] = {}
-        for text, age in focus:
+        self._asked_for = frozenset(word for word in _words(question) if re.search(rb"\d", word))
+        self._focus = dict.fromkeys(self._asked_for, 1.0)
+        for text, age in (*focus, (question, 0)):
             for word in set(_words(text)):
                 if len(word) >= SHORTEST_WORD:
                     self._focus[word] = max(self._focus.get(word, 0), (1 + age) ** -FOCUS_DECAY)
@@ -158,6 +159,7 @@ class Appraisal:
         spread = Counter(chain.from_iterable(words for text in self._texts for words in text.focus_words))
         rarity = {word: self._focus[word] / count for word, count in spread.items()}
         names = frozenset(word for word in rarity if _VALUE.match(word) and not _is_small_number(word))
+        names |= self._asked_for
         for pieces, shared, freshness, is_data in self._texts:
             matches = [math.fsum(map(rarity.__getitem__, words)) for words in shared]
             around = 1 if is_data else 1 + math.log1p(sum(matches) / math.sqrt(len(matches)))
@@ -168,11 +170,24 @@ class Appraisal:
                 piece.relevance = around * (1 + match * (FOCUS_ON_RECORD if is_data else FOCUS_ON_LINE))
                 if not is_data and piece.parent is not None:
                     piece.relevance *= max(piece.parent.relevance / piece.relevance, 1) ** INHERITED
+            if is_data and self._asked_for:
+                self._favour_records(pieces, shared, rarity)
         self._weigh_echoes(known)
         for value in self._values:
             if shape := _SHAPE.fullmatch(value):
                 self._values[value] *= PRICE if shape[1] else MEASUREMENT if shape[2] else IDENTIFIER
         return {**self._lines, **self._values}
+
+    def _favour_records(
+        self, pieces: Sequence[Piece], shared: Sequence[frozenset[bytes]], rarity: Mapping[bytes, float]
+    ) -> None:
+        """A question about a record is about its fields, which do not repeat its id."""
+        asked: dict[Piece | None, float] = {}
+        for piece, words in zip(pieces, shared, strict=True):
+            inherited = asked.get(piece.parent, 0)
+            asked[piece] = max([inherited, *(rarity[word] ** 2 for word in words & self._asked_for)])
+            piece.worth += NAMED * inherited
+            piece.relevance *= 1 + FOCUS_ON_RECORD * inherited
 
     def _weigh_echoes(self, known: Iterable[bytes]) -> None:
         self._echoes.update(self._echoes.keys() & known)
