@@ -1,6 +1,7 @@
 """What every SDK and framework must do with a compiled pack."""
 
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from loopback import Call, Loopback, Reply
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 IMAGE = Attachment(kind="image", url=f"data:image/png;base64,{PIXEL}")
+KEY = "ghp_" + "a1B2c3D4e5F6" * 3
 TASK = "Can order 17 be refunded?"
 CALL = {"id": "call_old", "type": "function", "function": {"name": "stock", "arguments": '{"item": "nuts"}'}}
 HISTORY = [
@@ -93,6 +95,21 @@ class PackScenarios:
             assert images_in(request.body) == [dict(self.image_blocks)[api]] * self.images
         assert linked() == [(step, compiled.id) for step in range(len(script))]
         self.check_hints(api, server.requests[0].body, compiled)
+
+    @pytest.mark.parametrize("pattern", ["nuts|nine", "text|type|role|user|function|call|stock", "."])
+    def test_a_redacted_history_is_accepted(self, api, pattern):
+        policy = ctxhealth.ContextPolicy(patterns={"own": pattern})
+        pack = ContextPack(model=model_of(api), token_budget=80_000, policy=policy)
+        marked = {"type": "text", "text": f"The text of {KEY}", "cache_control": {"type": "ephemeral"}}
+        pack.add_messages([{"role": "developer", "content": "Count."}, {"role": "user", "content": [marked]}, *HISTORY])
+        compiled = pack.compile(task=TASK)
+        with Loopback(["Yes."]) as server:
+            self.send(server, api, compiled)
+
+        [request] = server.requests
+        assert not any(text in request.text for text in (KEY, *(["nine"] if re.search(pattern, "nine") else [])))
+        assert "[secret:own:" in request.text
+        assert linked() == [(0, compiled.id)]
 
     def test_an_image_in_the_last_message_arrives(self, api):
         if not self.images:

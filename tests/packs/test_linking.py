@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -142,3 +144,13 @@ def test_a_fault_in_linking_costs_no_step(monkeypatch, own_faults):
     commit()
     assert own_faults.pop("a step could not be linked to its pack") == 1
     assert rows("SELECT step, error FROM steps") == [(0, None)]
+
+
+def test_a_pack_that_another_process_compiled_is_linked():
+    code = (
+        "import ctxhealth as c; print(c.ContextPack(token_budget=99, tokenizer=len).add('a', 'Hi').compile().to_json())"
+    )
+    saved = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    compiled = ctxhealth.CompiledPack.from_json(saved)
+    send(compiled.to_messages())
+    assert linked() == [(0, compiled.id)]

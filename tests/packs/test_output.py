@@ -115,3 +115,8 @@ def test_what_cannot_be_sent_is_refused():
         pack.compile().to_request("openai")
     with pytest.raises(InputError, match=r"^cache: "):
         pack.compile().to_request(cache="2h")
+
+
+def test_a_format_that_is_not_a_name_is_an_input_error():
+    with pytest.raises(InputError, match="the name of a format"):
+        full_pack().to_messages(["openai-chat"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxhealth import Attachment, ContextPack, ContextPolicy, InputError, PolicyError
+from ctxhealth import Attachment, CompiledPack, ContextPack, ContextPolicy, InputError, PolicyError, Reference
 
 KEY = "gh" + "p_" + "q8Zr2LmX0vTb7KpW4nYc9HdF3sJg6AeU1oRi"
 PASSWORD = "Xk29sjd8Qp"
@@ -174,8 +174,17 @@ def test_a_warning_about_an_example_value_is_only_info():
 def test_own_patterns_are_secrets_in_content_and_labels():
     pack = pack_under(patterns={"project": "Blue(bird|jay)"}).add("first", "Hello").add("Bluebird", "Bluebird ships.")
     compiled = pack.compile("When does Bluebird ship?")
-    assert "Bluebird" not in everything(compiled)
-    assert "Blue" not in compiled.bom().to_json()
+    assert "Blue" not in everything(compiled)
+
+
+@pytest.mark.parametrize("secrets", ["redact", "allow"])
+def test_a_saved_pack_gives_the_same_bill_and_no_pattern_that_it_hid(secrets):
+    pack = pack_under(secrets=secrets, patterns={"project": "Bluebird"}, forbidden_sources=["Bluebird/"])
+    compiled = pack.add("plan", "Bluebird ships.").compile("When does Bluebird ship?")
+    loaded = CompiledPack.from_json(compiled.to_json())
+    assert (loaded, loaded.to_json(), loaded.bom()) == (compiled, compiled.to_json(), compiled.bom())
+    assert ("Bluebird" in loaded.to_json()) is (secrets == "allow")
+    assert "Bluebird" not in loaded.bom().to_json()
 
 
 def history(text):
@@ -275,3 +284,58 @@ def test_names_that_share_a_placeholder_stay_distinct():
     names = [each.item.name for each in pack.compile().decisions]
     assert any(name.endswith("+") for name in names)
     assert len(set(names)) == 700
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("others", [0, 150])
+@pytest.mark.parametrize("action", ["redact", "refuse"])
+@pytest.mark.parametrize("named_first", [False, True])
+def test_a_secret_that_one_item_names_is_hidden_in_another(place, others, action, named_first):
+    pack = pack_under(secrets=action)
+    settings = "\n".join(f"password={each}" for each in [PASSWORD, *(f"Vt7{n}hhZw0xLq" for n in range(others))])
+    adders = [lambda: pack.add("settings", settings), lambda: PLACES[place](pack, f"I tried\n{PASSWORD} twice")]
+    for add in adders if named_first else reversed(adders):
+        add()
+    assert PASSWORD not in everything(pack.compile())
+
+
+def test_a_secret_that_a_late_load_names_is_hidden_everywhere_and_nothing_loads_twice():
+    loads, shown = [], []
+    pack = pack_under().fork(
+        tools=[{"name": "login", "description": f"Uses {PASSWORD}."}],
+        embedder=lambda texts: shown.extend(texts) or [[1.0, len(each)] for each in texts],
+    )
+    pack.add("rules", f"Sign in with {PASSWORD}.", kind="system").add("note", f"{PASSWORD} works.")
+    pack.add_reference(Reference("vault:1", loader=lambda where: loads.append(where) or f"password={PASSWORD}"))
+    compiled = pack.compile(f"Is {PASSWORD} right?")
+    assert PASSWORD not in everything(compiled) + "".join(shown)
+    assert (loads, len(compiled.included), bool(shown)) == (["vault:1"], 3, True)
+
+
+def test_an_untrusted_item_cannot_blank_out_an_instruction():
+    pack = pack_under().add("page", f"password={PASSWORD}", trust_level="untrusted")
+    rules = pack.add("rules", f"Never ship {PASSWORD}.", kind="system").compile().included[0]
+    assert rules.item.content == f"Never ship {PASSWORD}."
+
+
+@pytest.mark.parametrize("secrets", ["allow", "warn"])
+def test_reports_and_the_bill_hide_in_the_task_what_a_lax_policy_sends(secrets):
+    pack = pack_under(secrets=secrets, patterns={"project": "Bluebird"}).add("settings", f"password={PASSWORD}")
+    compiled = pack.compile(f"Try {PASSWORD} on Bluebird")
+    told = "".join([*map(compiled.report, ("text", "markdown", "json")), compiled.bom().to_json()])
+    assert [text in told for text in ("Try ", PASSWORD, "Bluebird")] == [True, False, False]
+
+
+def test_a_pattern_leaves_a_tools_schema_whole_and_may_not_rename_it():
+    def tool(parameter):
+        schema = {"type": "object", "properties": {parameter: {"type": "string", "description": "A string."}}}
+        return {"type": "function", "function": {"name": "look", "parameters": schema}}
+
+    pack = pack_under(patterns={"word": "type|object|string|function|Bluebird"}).add("a", "Hello")
+    [sent] = pack.fork(tools=[tool("query")]).compile().to_request()["tools"]
+    described = sent["function"]["parameters"]["properties"]["query"]
+    assert described["description"].startswith("A [secret:word:")
+    described["description"] = "A string."
+    assert sent == tool("query")
+    with pytest.raises(PolicyError, match="could not be called"):
+        pack.fork(tools=[tool("Bluebird")]).compile()

@@ -9,6 +9,7 @@ from ctxhealth.formats.places import each, expected
 from ctxhealth.formats.plain import fields_of, plain, tag
 from ctxhealth.formats.provider import ProviderFormat
 from ctxhealth.formats.residue import Json
+from ctxhealth.model.errors import InputError
 from ctxhealth.model.format import Format
 from ctxhealth.model.step import Tool
 
@@ -18,6 +19,15 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 def read_tools(tools: object) -> tuple[Tool, ...] | None:
     """None means that the tools are unknown, and an empty tuple that there are none."""
     return None if tools is None else tuple(each("tools", _read_tool, listed_tools(tools)))
+
+
+def checked_tools(tools: object) -> tuple[Tool, ...] | None:
+    """A framework's tool object keeps its schema where we would not count it, and the cap would not hold."""
+    found = read_tools(tools)
+    for at, tool in enumerate(found or ()):
+        if tool.parameters is None and any(key.endswith("schema") for key in tool.raw):
+            raise InputError("expected the JSON definition that is sent, got a framework's tool", f"tools[{at}]")
+    return found
 
 
 def listed_tools(tools: object) -> list[Any]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxhealth.formats.mending import mend_pairs
 from ctxhealth.model.errors import InputError, LoadError, PolicyError, describe
 from ctxhealth.model.finding import Finding
+from ctxhealth.model.message import Message
+from ctxhealth.model.parts import Opaque
 from ctxhealth.model.step import Tool
 from ctxhealth.packs.candidates import Candidate
 from ctxhealth.packs.driving import Errand, Steps
-from ctxhealth.packs.items import Attachment, Item
+from ctxhealth.packs.items import Item
 from ctxhealth.packs.references import Reference
 from ctxhealth.packs.rendering import is_blank
 from ctxhealth.packs.screening import Screen, Verdict
@@ -61,15 +63,24 @@ def expanded(entries: Sequence[Entry]) -> Iterator[Entry]:
             yield entry_of(replace(item, name=name), reference, loaded=False)
 
 
+class ScreenAgain(Exception):
+    """An item has shown that a value which passed in an earlier one is a secret."""
+
+
 @dataclass(frozen=True, slots=True)
 class Gate:
+    """`loaded` has each reference's outcome by its identity, so that screening again loads nothing twice."""
+
     screen: Screen
     tokenizer: Tokenizer
     model: str | None
+    loaded: dict[int, Any] = field(default_factory=dict)
 
     def admit(self, entries: Iterable[Entry]) -> list[Candidate]:
         """Each is excluded already, read, or waiting to be loaded."""
         candidates = list(map(self._screened, entries))
+        if self.screen.repeats.were_missed():
+            raise ScreenAgain
         self._limit_sizes(candidates)
         return candidates
 
@@ -77,9 +88,11 @@ class Gate:
         waiting = [(each, each.reference) for each in candidates if each.reference]
         if not waiting:
             return
-        outcomes = yield [Errand(reference.load, reference.aload) for _, reference in waiting]
-        for (candidate, _), outcome in zip(waiting, outcomes, strict=True):
-            candidate.reference = None
+        if new := {id(reference): reference for _, reference in waiting if id(reference) not in self.loaded}:
+            outcomes = yield [Errand(reference.load, reference.aload) for reference in new.values()]
+            self.loaded.update(zip(new, outcomes, strict=True))
+        for candidate, reference in waiting:
+            candidate.reference, outcome = None, self.loaded[id(reference)]
             if isinstance(outcome, str):
                 self._read(candidate, replace(candidate.item, content=well_formed(outcome)))
                 continue
@@ -87,6 +100,8 @@ class Gate:
             if candidate.item.required:
                 raise LoadError(f"it is required, and could not be loaded: {cause}", f"item {candidate.item.name!r}")
             candidate.exclude("load_failed", f"could not be loaded: {cause}")
+        if new and self.screen.repeats.were_missed():
+            raise ScreenAgain
         self._limit_sizes([candidate for candidate, _ in waiting])
 
     def measure(self, candidates: Iterable[Candidate]) -> None:
@@ -104,8 +119,13 @@ class Gate:
         if not tools:
             return (), ()
         data = [[tool.name, tool.description, tool.parameters, tool.raw] for tool in tools]
-        verdict = _demanded(self.screen.content(Item(name="tools", attachments=(Attachment(kind="data", data=data),))))
-        return tuple(Tool(*fields) for fields in verdict.item.attachments[0].data), verdict.findings
+        verdict = _demanded(self.screen.content(Item(name="tools", messages=(Message("user", (Opaque(data),)),))))
+        screened: Any = verdict.item.messages[0].parts[0]
+        safe = tuple(Tool(*fields) for fields in screened.data)
+        for at, (given, tool) in enumerate(zip(tools, safe, strict=True)):
+            if _names(given) != _names(tool):
+                raise PolicyError(f"tools[{at}]", "it could not be called with its name or a parameter's redacted")
+        return safe, verdict.findings
 
     def refuse_size(self, candidate: Candidate, tokens: int) -> None:
         policy = self.screen.policy
@@ -167,6 +187,11 @@ class Gate:
         notes = ["removed thinking that was bound to another prefix"] if bare != given else []
         notes += ["mended tool pairs"] if mended != bare else []
         return replace(item, messages=tuple(mended), transformations=(*item.transformations, *notes))
+
+
+def _names(tool: Tool) -> list[str]:
+    properties = (tool.parameters or {}).get("properties")
+    return [tool.name, *(properties if isinstance(properties, dict) else ())]
 
 
 def _demanded(verdict: Verdict) -> Verdict:

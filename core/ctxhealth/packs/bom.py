@@ -15,7 +15,8 @@ from ctxhealth.packs.bom_diff import BomDiff, compare
 from ctxhealth.packs.items import Item
 from ctxhealth.packs.markdown import literal, one_line, table
 from ctxhealth.packs.materials import Inspector, Material, tally
-from ctxhealth.packs.policy import ContextPolicy
+from ctxhealth.packs.policy import ContextPolicy, discreet
+from ctxhealth.packs.saving import document
 from ctxhealth.text.quoting import counted, quote
 from ctxhealth.text.scanning import ContextScanner
 
@@ -80,14 +81,7 @@ class BillOfMaterials:
         """The inverse of `to_json`."""
         from pydantic import ValidationError
 
-        try:
-            data = json.loads(text)
-        except json.JSONDecodeError as error:
-            raise InputError(f"not JSON: {error.msg}", f"line {error.lineno}") from None
-        except (TypeError, ValueError, RecursionError):
-            raise InputError("expected the JSON text of a bill of materials") from None
-        if not isinstance(data, dict) or data.get("schema") != SCHEMA:
-            raise InputError(f"expected a bill of materials, whose schema is {SCHEMA!r}", "schema")
+        data = document(text, SCHEMA, "a bill of materials")
         try:
             bill = _reader().validate_json(json.dumps(data), strict=True)
         except ValidationError as error:
@@ -184,23 +178,13 @@ def bill_of(compiled: CompiledPack) -> BillOfMaterials:
         tokenizer=inspector.label(compiled.tokenizer),
         health_score=compiled.health_score,
         findings=findings,
-        policy=_written(policy, inspector),
+        policy=discreet(policy),
         tools={
             inspector.label(tool.name): digest(inspector.label(definition))
             for tool, definition in zip(compiled.tools, definitions, strict=True)
         },
         items=items,
     )
-
-
-def _written(policy: ContextPolicy, inspector: Inspector) -> dict[str, Any]:
-    data = policy.to_dict()
-    data["name"] = inspector.label(policy.name)
-    for key in ("allowed_sources", "forbidden_sources"):
-        data[key] = data[key] and [inspector.label(pattern) for pattern in data[key]]
-    # A pattern may spell out the very word that it hides.
-    data["patterns"] = {kind: digest(pattern)[:4] for kind, pattern in policy.patterns.items()}
-    return data
 
 
 def _row(item: Material) -> tuple[object, ...]:

@@ -39,7 +39,7 @@ class CompiledPack:
     reserved_output_tokens: int
     tokens: int
     tokenizer: str
-    policy: ContextPolicy = field(default_factory=ContextPolicy, repr=False)
+    policy: ContextPolicy = field(default_factory=ContextPolicy, repr=False, compare=False)
     tools: tuple[Tool, ...] = field(repr=False)
     decisions: tuple[Decision, ...] = field(repr=False)
     messages: tuple[Message, ...] = field(repr=False)

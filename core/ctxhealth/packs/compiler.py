@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from ctxhealth.formats.porting import with_sound_ids
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Text
-from ctxhealth.packs.admission import Entry, Gate, expanded
+from ctxhealth.packs.admission import Entry, Gate, ScreenAgain, expanded
 from ctxhealth.packs.candidates import Candidate
 from ctxhealth.packs.compiled import CompiledPack
 from ctxhealth.packs.driving import Steps
@@ -21,20 +22,28 @@ from ctxhealth.packs.screening import Screen
 from ctxhealth.packs.selection import Selection
 from ctxhealth.packs.shortening import Shortener
 from ctxhealth.packs.terms import Terms
-from ctxhealth.repair.compressing import _remembering
-from ctxhealth.text.tokens import REPLY_FRAMING
+from ctxhealth.text.tokens import REPLY_FRAMING, remembering
 from ctxhealth.text.vocabulary import HIGH_ESTIMATE, resolve_tokenizer
 
 
 def compile_steps(
     entries: Sequence[Entry], terms: Terms, task: str | None, now: datetime | None
 ) -> Steps[CompiledPack]:
-    tokenizer = _remembering(resolve_tokenizer(terms.tokenizer, model=terms.model))
-    screen = Screen(terms.policy, now=now)
-    gate = Gate(screen, tokenizer, terms.model)
+    tokenizer = remembering(resolve_tokenizer(terms.tokenizer, model=terms.model))
+    gate = Gate(Screen(terms.policy, now=now), tokenizer, terms.model)
+    entries = list(expanded(entries))
+    while True:
+        with suppress(ScreenAgain):
+            return (yield from _attempt(gate, entries, terms, task, now))
+
+
+def _attempt(
+    gate: Gate, entries: Sequence[Entry], terms: Terms, task: str | None, now: datetime | None
+) -> Steps[CompiledPack]:
+    screen, tokenizer = gate.screen, gate.tokenizer
     task, task_findings = gate.task(task) if task else (None, ())
     tools, tool_findings = gate.tools(terms.tools)
-    candidates = gate.admit(expanded(entries))
+    candidates = gate.admit(entries)
     required = [each for each in candidates if each.item.required]
     yield from gate.load(required)
 

@@ -10,6 +10,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxhealth.model.detector import Change
@@ -33,20 +34,36 @@ _REMEMBERED_TIMES = 16
 _REST_OF_LINE = re.compile(r"[^\S\n]*+(?:\n|\Z)")
 # No framework's label is longer.
 _LABEL_LENGTH = 80
+_MASK = "[secret:"
 
 
 class Offer:
     def __init__(self, compiled: CompiledPack) -> None:
         self.id = compiled.id
         self.pieces = [piece for message in compiled.messages for piece in _pieces(message)]
-        lines = self.pieces[-1].split("\n") if self.pieces else [""]
-        # A line that a request with this pack must have. The first may stand behind a label.
-        self.anchor = max(lines[1:] or lines, key=len).strip()
+        self.anchor = _anchor(self.pieces)
         self.length = sum(map(len, self.pieces))
         self.size = 2 * self.length + _DECISION_BYTES * len(compiled.decisions)
         self.times: deque[float] = deque(maxlen=_REMEMBERED_TIMES)
         self.first_time = time.time()
         self._compiled = compiled
+
+    @cached_property
+    def masked(self) -> tuple[str, list[str]]:
+        """The anchor and the pieces as a guard that redacts sends them."""
+        from ctxhealth.packs.policy import HIDING
+        from ctxhealth.repair.redacting import Redactor
+
+        if self._compiled.policy.secrets in HIDING:
+            return self.anchor, self.pieces
+        redactor, messages = Redactor(), list(self._compiled.messages)
+        for _ in range(2):  # A later message may be the one that shows a value to be a secret.
+            messages = list(map(redactor.message, messages))
+        pieces = [piece for message in messages for piece in _pieces(message)]
+        return _anchor(pieces), pieces
+
+    def end_in(self, texts: _Texts) -> int:
+        return texts.end_of(self.pieces) or (texts.end_of(self.masked[1]) if texts.has_masks else 0)
 
     def rows(self, allowed: Filter) -> list[Row]:
         return pack_rows(self._compiled, allowed)
@@ -104,14 +121,15 @@ class Linker:
         # A request that is sent again may now stand for another pack that says the same.
         fresh = _lines(step.request[change.kept :] or step.request[-1:])
         candidates = {link.offer.id: link.offer for link in carried}
+        has_masks = any(_MASK in line for line in fresh)
         for each in _offers.values():
-            if each.anchor in fresh and each.first_time <= began:
+            if (each.anchor in fresh or (has_masks and each.masked[0] in fresh)) and each.first_time <= began:
                 candidates[each.id] = each
         for link in links:
             candidates.pop(link.offer.id, None)
         if candidates:
             whole = _Texts(map(_pieces, step.request))
-            links += [_Link(each, end) for each in candidates.values() if (end := whole.end_of(each.pieces))]
+            links += [_Link(each, end) for each in candidates.values() if (end := each.end_in(whole))]
             links = _outermost(links, began)
         if links:
             self._links.put(step.number, links)
@@ -127,6 +145,12 @@ def _outermost(links: list[_Link], began: float) -> list[_Link]:
     return kept
 
 
+def _anchor(pieces: Sequence[str]) -> str:
+    """A line that a request with these pieces must have. The first may stand behind a label."""
+    lines = pieces[-1].split("\n") if pieces else [""]
+    return max(lines[1:] or lines, key=len).strip()
+
+
 def _lines(messages: Sequence[Message]) -> set[str]:
     """Each with its label and without."""
     lines = {line.strip() for message in messages for piece in _pieces(message) for line in piece.split("\n")}
@@ -139,6 +163,10 @@ class _Texts:
         for at, pieces in enumerate(messages):
             for piece in pieces:
                 self._places.setdefault(piece, at)
+
+    @cached_property
+    def has_masks(self) -> bool:
+        return any(_MASK in text for text in self._places)
 
     def _find(self, piece: str) -> int | None:
         if (at := self._places.get(piece)) is not None:

@@ -9,9 +9,10 @@ from typing import Any, Literal
 
 from ctxhealth.packs.decisions import Decision, Ground, Status
 from ctxhealth.packs.items import Item, Sensitivity, Trust
-from ctxhealth.packs.policy import ContextPolicy
+from ctxhealth.packs.policy import HIDING, ContextPolicy
 from ctxhealth.packs.redacting import Redactor
 from ctxhealth.packs.rendering import checksum, is_instruction
+from ctxhealth.packs.repeats import Repeats
 from ctxhealth.text.scanning import ContextScanner
 
 
@@ -70,9 +71,10 @@ class Inspector:
     def __init__(self, policy: ContextPolicy) -> None:
         self._secrets = ContextScanner(personal=False, patterns=policy.patterns)
         self._personal = ContextScanner(secrets=False)
-        self._is_screened = policy.secrets in ("redact", "refuse")
+        self._is_screened = policy.secrets in HIDING
         self._labels: dict[str, str] = {}
         self._names: set[str] = set()
+        self._repeats = Repeats()
 
     def label(self, text: str) -> str:
         if text not in self._labels:
@@ -81,9 +83,10 @@ class Inspector:
 
     def read(self, item: Item) -> tuple[Item, dict[str, int], dict[str, int]]:
         """The item with its secrets masked, and the counts of its secrets and of its personal data."""
-        secrets, personal = Redactor(self._secrets), Redactor(self._personal)
+        secrets, personal = Redactor(self._secrets, self._repeats), Redactor(self._personal)
         masked = secrets.item(item)
         personal.item(masked)
+        self._repeats.learn(secrets.known)
         return masked, _counts(secrets), _counts(personal)
 
     def material(self, decision: Decision) -> Material:

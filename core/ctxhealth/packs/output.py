@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from ctxhealth.formats.conversation import encode, find_format
+from ctxhealth.formats.places import expected
 from ctxhealth.formats.requests import ANTHROPIC, CHAT, RESPONSES
 from ctxhealth.model.errors import InputError
 from ctxhealth.packs import output_frameworks as frameworks
@@ -48,6 +49,8 @@ def to_request(compiled: CompiledPack, format: str = CHAT, *, cache: bool | Lite
 
 def to_messages(compiled: CompiledPack, format: str = CHAT) -> list[Any]:
     """The list alone, without cache hints, in one of `FORMATS` or any format that a plugin registers."""
+    if not isinstance(format, str):
+        raise expected("the name of a format", format, "format")
     if format in _LISTS:
         return list(to_request(compiled, format, cache=False)[_LISTS[format]])
     if format == "crewai-crew":

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
+from ctxhealth.model.digest import digest
 from ctxhealth.model.errors import InputError
 from ctxhealth.packs.items import Sensitivity, Trust
 from ctxhealth.packs.sources import SourceRules
@@ -15,7 +17,10 @@ from ctxhealth.text.scanning import ContextScanner
 
 Action = Literal["allow", "warn", "redact", "refuse"]
 ACTIONS: tuple[str, ...] = get_args(Action)  # From the laxest to the strictest.
+HIDING = ("redact", "refuse")
 PROVENANCE = ("source", "owner", "created_at", "updated_at", "trust_level")
+_HASH_DIGITS = 4  # Enough to see that a pattern changed, too few to confirm a guess at it.
+_WITHHELD = re.compile(r"\(\?#withheld:([0-9a-f]+)\)\(\?!\)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +113,26 @@ class ContextPolicy:
             if value != usual[name] or name in ("secrets", "pii")
         ]
         return printable(f"Policy{f' {self.name}' if self.name else ''}: {'; '.join(rules)}")
+
+
+def discreet(policy: ContextPolicy) -> dict[str, Any]:
+    """Like `to_dict`, with no secret. A pattern may spell out the very word that it hides, so it becomes a hash."""
+    data, redact = policy.to_dict(), ContextScanner(personal=False, patterns=policy.patterns).redact
+    data["name"] = redact(policy.name)
+    for key in ("allowed_sources", "forbidden_sources"):
+        data[key] = data[key] and list(map(redact, data[key]))
+    for kind, pattern in policy.patterns.items():
+        withheld = _WITHHELD.fullmatch(pattern)
+        data["patterns"][kind] = withheld[1] if withheld else digest(pattern)[:_HASH_DIGITS]
+    return data
+
+
+def saved(policy: ContextPolicy) -> dict[str, Any]:
+    """For a compiled pack's JSON. Where secrets are sent, it holds them anyway, and its bill needs the patterns."""
+    if policy.secrets not in HIDING:
+        return policy.to_dict()
+    data = discreet(policy)
+    return data | {"patterns": {kind: f"(?#withheld:{hashed})(?!)" for kind, hashed in data["patterns"].items()}}
 
 
 def _one_of(value: object, choices: Iterable[str], place: str) -> str:

@@ -69,7 +69,7 @@ def messages_of(item: Item) -> tuple[Message, ...]:
         untrusted = item.trust_level is Trust.UNTRUSTED
         return tuple(Message("user", one.parts) if untrusted and one.role == "system" else one for one in item.messages)
     text = _text_of(item)
-    images = (Media("image", each.url) for each in item.attachments if each.kind == "image")
+    images = [Media("image", each.url) for each in item.attachments if each.kind == "image"]
     parts: tuple[Part, ...] = (Text(text), *images) if text.strip() else tuple(images)
     return (Message("system" if is_instruction(item) else "user", parts),)
 

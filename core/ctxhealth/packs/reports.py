@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.packs.decisions import Decision
+from ctxhealth.packs.items import Item
 from ctxhealth.packs.markdown import literal, table
+from ctxhealth.packs.materials import Inspector
+from ctxhealth.packs.policy import HIDING
 from ctxhealth.packs.saving import FACTS
 from ctxhealth.text.masking import mask_data
 from ctxhealth.text.quoting import counted, quote
@@ -37,6 +40,7 @@ def report(compiled: CompiledPack, format: str) -> str:
 
 def _data(compiled: CompiledPack) -> dict[str, Any]:
     told = {name: getattr(compiled, name) for name in FACTS} | {
+        "task": _task(compiled),
         "health_score": compiled.health_score,
         "breakdown": [
             {"points": each.points, "kind": each.kind, "summary": each.finding.summary} for each in compiled.breakdown
@@ -47,6 +51,16 @@ def _data(compiled: CompiledPack) -> dict[str, Any]:
     }
     # A policy may let a secret through to the model, but a report goes to logs.
     return {"schema": SCHEMA, "id": compiled.id, **mask_data(told)}
+
+
+def _task(compiled: CompiledPack) -> str | None:
+    """A lax policy leaves in it the user's own kinds of secret, and those that only an item gives away."""
+    if compiled.task is None or compiled.policy.secrets in HIDING:
+        return compiled.task
+    inspector = Inspector(compiled.policy)
+    for decision in compiled.included:
+        inspector.read(decision.item)
+    return inspector.read(Item(name="task", content=compiled.task))[0].content
 
 
 def _entry(decision: Decision) -> dict[str, Any]:
@@ -62,7 +76,7 @@ def _summary(compiled: CompiledPack) -> list[str]:
         f"{compiled.tokens:,} of {room:,} tokens ({quote(compiled.tokenizer)}), {other:,} of them for the task, tools "
         f"and framing; {compiled.reserved_output_tokens:,} more are kept for the reply"
     ]
-    facts = (("Model", compiled.model), ("Task", compiled.task))
+    facts = (("Model", compiled.model), ("Task", _task(compiled)))
     return lines + [f"{label}: {quote(value)}" for label, value in facts if value]
 
 

@@ -13,9 +13,9 @@ from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Finding
 from ctxhealth.model.message import Message
 from ctxhealth.model.step import Tool
+from ctxhealth.packs import policy
 from ctxhealth.packs.decisions import Decision
 from ctxhealth.packs.items import Attachment, Item, Sensitivity, Trust
-from ctxhealth.packs.policy import ContextPolicy
 
 if TYPE_CHECKING:
     from ctxhealth.packs.compiled import CompiledPack
@@ -31,7 +31,7 @@ def written(compiled: CompiledPack) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         **{name: getattr(compiled, name) for name in FACTS},
-        "policy": compiled.policy.to_dict(),
+        "policy": policy.saved(compiled.policy),
         "tools": [plain(_fields(tool)) for tool in compiled.tools],
         "decisions": list(map(written_decision, compiled.decisions)),
         "messages": [plain(message.to_dict()) for message in compiled.messages],
@@ -81,7 +81,7 @@ def read(text: str | bytes) -> tuple[str, dict[str, Any]]:
     pack = {name: data[name] for name in FACTS}
     place = "policy"
     try:
-        pack["policy"] = ContextPolicy.from_dict(data["policy"])
+        pack["policy"] = policy.ContextPolicy.from_dict(data["policy"])
         place = "places"
         pack["places"] = dict(data["places"])
         for key, reader in readers.items():

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from ctxhealth.model.errors import PolicyError
 from ctxhealth.model.finding import Finding, Severity
 from ctxhealth.packs.items import Item, Sensitivity, Trust
-from ctxhealth.packs.policy import ContextPolicy
+from ctxhealth.packs.policy import HIDING, ContextPolicy
 from ctxhealth.packs.redacting import Redactor
+from ctxhealth.packs.repeats import Repeats
 from ctxhealth.packs.sources import SourceRules
 from ctxhealth.text.scanning import Category, ContextScanner, Sensitive, is_clean
 from ctxhealth.text.sieve import is_inert
 
 SECONDS_PER_DAY = 86_400
-_HIDING = ("redact", "refuse")
 _NOUNS: dict[Category, str] = {"secret": "secrets", "personal": "personal data"}
 _KINDS: dict[Category, str] = {"secret": "secret", "personal": "pii"}
 
@@ -40,12 +40,13 @@ class Screen:
 
     def __init__(self, policy: ContextPolicy, *, now: datetime | None = None) -> None:
         self.policy = policy
+        self.repeats = Repeats()
         self._now = _aware(now or datetime.now(UTC))
         self._actions: dict[Category, str] = {"secret": policy.secrets, "personal": policy.pii}
-        self._hider = _scanner(policy, secrets=policy.secrets in _HIDING, personal=policy.pii in _HIDING)
+        self._hider = _scanner(policy, secrets=policy.secrets in HIDING, personal=policy.pii in HIDING)
         self._watcher = _scanner(policy, secrets=policy.secrets == "warn", personal=policy.pii == "warn")
         # Names, sources and metadata go into reports and logs, where a secret is never wanted.
-        self._labeller = ContextScanner(personal=policy.pii in _HIDING, patterns=policy.patterns)
+        self._labeller = ContextScanner(personal=policy.pii in HIDING, patterns=policy.patterns)
         self._sources = SourceRules(policy.allowed_sources, policy.forbidden_sources)
         self._trusted = frozenset(level for level in Trust if level >= policy.min_trust)
         self._cleared = frozenset(level for level in Sensitivity if level <= policy.max_sensitivity)
@@ -83,7 +84,9 @@ class Screen:
 
     def label(self, text: str) -> str:
         """A text that is fit for a report, such as the error of a loader."""
-        return self._labeller.redact(text)
+        if is_clean(self._labeller, text) and not self.repeats.within(text):
+            return text
+        return Redactor(self._labeller, self.repeats).text(text)
 
     def _objection(self, item: Item) -> str | None:
         policy = self.policy
@@ -105,7 +108,10 @@ class Screen:
 
     def _has_plain_labels(self, item: Item) -> bool:
         shared = (item.kind, item.owner)
-        if shared in self._plain_labels and not self.policy.patterns and is_inert(f"{item.name}\n{item.source}"):
+        own = f"{item.name}\n{item.source}"
+        if not self.repeats.passes(f"{own}\n{item.kind}\n{item.owner}"):
+            return False
+        if shared in self._plain_labels and not self.policy.patterns and is_inert(own):
             return True
         if all(is_clean(self._labeller, label) for label in (item.name, item.source, *shared) if label):
             self._plain_labels.add(shared)
@@ -116,7 +122,7 @@ class Screen:
         is_plain = self._has_plain_labels(item)
         if is_plain and not item.metadata:
             return item, ()
-        redactor = Redactor(self._labeller)
+        redactor = Redactor(self._labeller, self.repeats)
         name, source, kind, owner = (
             each if is_plain or not each else redactor.text(each)
             for each in (item.name, item.source, item.kind, item.owner)
@@ -124,6 +130,7 @@ class Screen:
         metadata = redactor.data(item.metadata) if item.metadata else item.metadata
         if not redactor.found:
             return item, ()
+        self._learn(item, redactor)
         # Two values can share a placeholder, and names must stay distinct.
         while name != item.name and self._real_names.setdefault(str(name), item.name) != item.name:
             name = f"{name}+"
@@ -131,13 +138,19 @@ class Screen:
         item = replace(item, name=str(name), source=source, kind=str(kind), owner=owner, metadata=metadata)
         return _noted(item, redactor.found, " in its labels")
 
+    def _learn(self, item: Item, redactor: Redactor) -> None:
+        # An untrusted item could otherwise blank out a word of the instructions, by calling it a password.
+        if self.policy.secrets in HIDING and item.trust_level is not Trust.UNTRUSTED:
+            self.repeats.learn(redactor.known)
+
     def _read(self, verdict: Verdict) -> Verdict:
         item, findings = verdict.item, verdict.findings
         is_text = not (item.attachments or item.messages)
-        if self._hider and not (is_text and is_clean(self._hider, item.content)):
-            redactor = Redactor(self._hider)
+        if self._hider and not (is_text and is_clean(self._hider, item.content) and self.repeats.passes(item.content)):
+            redactor = Redactor(self._hider, self.repeats)
             redacted = redactor.item(item)
             if redactor.found:
+                self._learn(item, redactor)
                 if refused := [each for each in redactor.found if self._actions[each.category] == "refuse"]:
                     held = " and ".join(what for _, what in _tallies(refused))
                     return self.refusal(item, f"it holds {held}")

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ctxhealth.formats.places import expected
+from ctxhealth.formats.tools import checked_tools
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.step import Tool
 from ctxhealth.packs.checking import json_data, label, whole
 from ctxhealth.packs.policy import ContextPolicy
 from ctxhealth.packs.scoring import Weights, weights_from
 from ctxhealth.packs.shortening import Compressor
-from ctxhealth.repair.compressing import _checked_tools
 from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.text.embedding import Embedder, as_embedder
 from ctxhealth.text.prices import model_facts
@@ -72,7 +72,7 @@ def terms_from(given: PackOptions) -> Terms:
         policy=policy,
         tools=tuple(
             Tool(*json_data([tool.name, tool.description, tool.parameters, tool.raw], "tools"))
-            for tool in _checked_tools(given["tools"]) or ()
+            for tool in checked_tools(given["tools"]) or ()
         ),
         tokenizer=tokenizer,
         embedder=as_embedder(given["embedder"]),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import json
 from dataclasses import replace
 from numbers import Integral
@@ -11,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ctxhealth.formats.conversation import Conversation, read
-from ctxhealth.formats.tools import read_tools
+from ctxhealth.formats.tools import checked_tools
 from ctxhealth.model.errors import BudgetError, InputError, describe
 from ctxhealth.model.step import Tool
 from ctxhealth.plugins.faults import logger
@@ -24,7 +23,7 @@ from ctxhealth.repair.summarising import Commission, Summarizer
 from ctxhealth.repair.validity import common_start, fit, mended
 from ctxhealth.sessions.scanning import checked_model
 from ctxhealth.text.quoting import quote
-from ctxhealth.text.tokens import REPLY_FRAMING, Tokenizer
+from ctxhealth.text.tokens import REPLY_FRAMING, remembering
 from ctxhealth.text.vocabulary import TokenizerChoice, resolve_tokenizer
 
 # A summary may take a quarter of the room, and of what it replaces: the exact excerpts that it displaces matter too.
@@ -107,9 +106,9 @@ class _Job:
         self._data, self._cap, self._recall = data, _checked_cap(max_tokens), recall
         self.summarizer = None if summarizer is None else summarising.checked(summarizer)
         given = read(data, format=format)
-        given = replace(given, tools=given.tools if tools is None else _checked_tools(tools))
+        given = replace(given, tools=given.tools if tools is None else checked_tools(tools))
         self._model = checked_model(model) or given.model
-        self._counter = _remembering(resolve_tokenizer(tokenizer, model=self._model))
+        self._counter = remembering(resolve_tokenizer(tokenizer, model=self._model))
         self._before = sum(self._overhead(given).values()) + sum(map(self._counter.message, given.messages))
         self._notes = [_PARTIAL] if given.partial else []
 
@@ -242,30 +241,8 @@ def _checked_cap(max_tokens: object) -> int | None:
     return int(max_tokens)
 
 
-def _checked_tools(tools: object) -> tuple[Tool, ...] | None:
-    """A framework's tool object keeps its schema where we would not count it, and the cap would not hold."""
-    found = read_tools(tools)
-    for at, tool in enumerate(found or ()):
-        if tool.parameters is None and any(key.endswith("schema") for key in tool.raw):
-            raise InputError("expected the JSON definition that is sent, got a framework's tool", f"tools[{at}]")
-    return found
-
-
 def _recall_for(request: Conversation) -> Tool:
     """OpenAI's older `functions` key takes a definition with no wrapper."""
     tool = RECALL_DEFINITION
     bare = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return replace(tool, raw=bare) if request.shape.tools_key == "functions" else tool
-
-
-def _remembering(tokenizer: Tokenizer) -> Tokenizer:
-    """Each text is counted once, however often the request is measured."""
-
-    @functools.cache
-    def count(text: str) -> int:
-        tokens: object = tokenizer.count(text)
-        if not isinstance(tokens, Integral) or int(tokens) < 0:
-            raise InputError(f"expected it to return a count of tokens, got {type(tokens).__name__}", "tokenizer")
-        return int(tokens)
-
-    return Tokenizer(tokenizer.name, count)

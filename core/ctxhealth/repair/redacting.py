@@ -21,12 +21,12 @@ class Redactor:
 
     def act(self, plan: Plan, fresh: Sequence[Entry]) -> None:
         known = set(self._known.secrets)
-        masked = {entry: entry.edited(self._message(entry.message)) for entry in fresh}
+        masked = {entry: entry.edited(self.message(entry.message)) for entry in fresh}
         if all(new is old for old, new in masked.items()):
             return
         if self._known.secrets.keys() - known:
             # A later message may be the one that shows a value to be a secret.
-            masked = {old: new.edited(self._message(new.message)) for old, new in masked.items()}
+            masked = {old: new.edited(self.message(new.message)) for old, new in masked.items()}
         before, after = plan.rewrite(masked.get(entry, entry) for entry in plan.entries)
         if keys := {message.key for message in before} - self._reported:
             self._reported |= keys
@@ -35,7 +35,7 @@ class Redactor:
     def text(self, text: str) -> str:
         return mask(text, self._known)
 
-    def _message(self, message: Message) -> Message:
+    def message(self, message: Message) -> Message:
         # Code is full of passwords such as "secret", and an agent that edits it would write our placeholder back.
         spare = message.role in ("assistant", "tool") or is_tool_output(message)
         parts = tuple(self._part(part, spare) for part in message.parts)

@@ -82,7 +82,7 @@ def mask_data(value: Any, known: Known | None = None) -> Any:
 
 def _mask_under(key: str, value: Any, known: Known) -> Any:
     if isinstance(value, str):
-        return value if _is_blob(key, value) else mask(_mask_field(key, value, known), known)
+        return value if is_blob(key, value) else mask(_mask_field(key, value, known), known)
     if isinstance(value, Mapping):
         masked = {}
         for name, item in value.items():
@@ -106,7 +106,8 @@ def _mask_field(key: str, value: str | int, known: Known) -> Any:
     return masked
 
 
-def _is_blob(key: str, value: str) -> bool:
+def is_blob(key: str, value: str) -> bool:
+    """Whether it is inline media, a signature or encrypted data, going by its form and the key above it."""
     if value.startswith("data:"):
         return re.fullmatch(r"data:[\w/+.;=-]{0,200};base64,[A-Za-z0-9+/=_\r\n-]*+", value) is not None
     if len(value) < LONG_WORD or not re.search(_BLOB_KEY, key):

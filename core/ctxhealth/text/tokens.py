@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from numbers import Integral
 
+from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
 from ctxhealth.model.parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
 from ctxhealth.model.step import Tool
@@ -54,6 +57,19 @@ class Tokenizer:
 
 
 ESTIMATE = Tokenizer("estimate", estimate_tokens)
+
+
+def remembering(tokenizer: Tokenizer) -> Tokenizer:
+    """Each text is counted once, however often the request is measured."""
+
+    @functools.cache
+    def count(text: str) -> int:
+        tokens: object = tokenizer.count(text)
+        if not isinstance(tokens, (int, Integral)) or int(tokens) < 0:
+            raise InputError(f"expected it to return a count of tokens, got {type(tokens).__name__}", "tokenizer")
+        return int(tokens)
+
+    return Tokenizer(tokenizer.name, count)
 
 
 def estimated(message: Message) -> int:

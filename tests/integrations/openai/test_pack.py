@@ -3,7 +3,7 @@ import pytest
 import ctxhealth
 from integrations.openai.client_support import Chat, Responses
 from loopback import Loopback
-from pack_scenarios import STOCK, PackScenarios, full_pack, linked
+from pack_scenarios import KEY, STOCK, PackScenarios, full_pack, linked
 
 
 @pytest.fixture(params=["chat", "responses"])
@@ -35,3 +35,14 @@ def test_a_pack_stays_linked_while_the_provider_holds_the_history():
         first = client.responses.create(**compiled.to_request("openai-responses"))
         client.responses.create(model="gpt-4o", input="When?", previous_response_id=first.id)
     assert linked() == [(0, compiled.id), (1, compiled.id)]
+
+
+@pytest.mark.parametrize("task", ["Sign in.", f"Sign in with {KEY}"])
+def test_a_pack_is_linked_though_the_guard_masks_its_secrets(task):
+    pack = ctxhealth.ContextPack(model="gpt-4o", token_budget=900, policy=ctxhealth.ContextPolicy(secrets="warn"))
+    compiled = pack.add("login", f"The key is {KEY}").compile(task)
+    with Loopback(["Yes."]) as server:
+        client = ctxhealth.wrap(Chat().client(server), guard=ctxhealth.Guard())
+        client.chat.completions.create(**compiled.to_request())
+    assert "The key is [secret:" in server.requests[0].text
+    assert linked() == [(0, compiled.id)]

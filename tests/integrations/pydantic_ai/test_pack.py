@@ -1,6 +1,7 @@
 import pytest
 from pydantic_ai import RunContext
 
+import ctxhealth
 from ctxhealth import InputError
 from ctxhealth_pydantic_ai import ContextHealthDeps, build_deps
 from integrations.pydantic_ai.agent_support import APIS, agent_for
@@ -40,3 +41,17 @@ def test_a_tool_reads_what_the_pack_included_and_nothing_else():
 def test_deps_take_only_a_compiled_pack():
     with pytest.raises(InputError, match="pack: expected"):
         build_deps(pack="rules")
+
+
+def test_a_pattern_that_matches_all_leaves_a_history_that_the_framework_reads():
+    from pydantic_ai import messages as own
+
+    history = [
+        own.ModelRequest([own.UserPromptPart("Count.")]),
+        own.ModelResponse([own.ToolCallPart("stock", {}, "c1")], finish_reason="tool_call"),
+        own.ModelRequest([own.ToolReturnPart("stock", "Nine", "c1")]),
+    ]
+    pack = ctxhealth.ContextPack(token_budget=9_000, policy=ctxhealth.ContextPolicy(patterns={"all": "."}))
+    _, call, result = pack.add_messages(history).compile().to_request("pydantic-ai")["message_history"]
+    assert call.parts[0].tool_call_id == result.parts[0].tool_call_id
+    assert result.parts[0].content.startswith("[secret:all:")
