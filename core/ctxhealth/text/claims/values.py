@@ -56,7 +56,8 @@ _PATTERN = rf"""(?<![\w$€£.])(?:
 |(?P<time>\d\d?(?::\d\d){{0,2}}\ ?[ap]\.?m\b|\d\d?(?::\d\d){{1,2}}\b|noon\b|midnight\b)
     (?:\.?\ (?P<zone>(?-i:[A-Z]{{1,3}}T|UTC)|local|eastern|pacific|central)\b)?
 |(?P<version>v\d+(?:\.\d+)*|\d+(?:\.\d+){{2,}}|(?<=version\ )\d+(?:\.\d+)*)(?![\w/-])
-|(?:(?P<bound>(?-x:{_CEILING}|{_BELOW}|{_ABOVE})|at\ least|about|around|roughly|approximately|nearly|almost|between)(?-x: ))?
+|(?:(?P<bound>(?-x:{_CEILING}|{_BELOW}|{_ABOVE})
+    |at\ least|about|around|roughly|approximately|nearly|almost|between)(?-x: ))?
     (?P<sign>[$€£])?(?P<low>{_NUMBER})
     (?:(?:\ to\ |\ and\ (?=[$€£\d])|\ ?\u2013\ ?|-(?=[$€£]?\d{{1,3}}\b))[$€£]?(?P<high>{_NUMBER}))?
     (?:\ ?(?P<scale>{"|".join(_SCALES)})\b)?
