@@ -80,7 +80,8 @@ class Atom:
         """The inverse of `to_dict`. Keys that it does not know are ignored."""
         try:
             known = {key: data[key] for key in cls.__slots__ if key in data}
-            atom = cls(**known | {"source": Source(**known.get("source", {}))})
+            known["source"] = Source(**known.get("source", {}))
+            atom = cls(**known)
         except TypeError:
             raise InputError("expected id, kind, text and speaker, as to_dict gives them", "atom") from None
         _check("kind", atom.kind, KINDS)

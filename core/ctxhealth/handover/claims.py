@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from ctxhealth.handover.atoms import Atom
 from ctxhealth.handover.options import Option, options_in
 from ctxhealth.text.atoms import cues, lexicon, matching
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE
@@ -23,26 +24,41 @@ _SIDES = Stance.AT_MOST | Stance.AT_LEAST
 _RETRACTION = Cue(
     r"\b(?:instead(?! of)|after all|on (?:second thoughts?|reflection)|(?:having |i'm having )?second thoughts"
     r"|chang(?:ed?|ing) (?:of (?:plans?|heart|mind)|(?:my|our) minds?)|plans? (?:has |have )?changed|new plan"
-    r"|(?:scratch|scrap|strike|forget|cancel|ignore|disregard) (?:that|it|what i (?:just )?said(?: earlier| before)?)"
+    r"|(?:scratch|scrap|strike|change|forget|cancel|ignore|disregard) (?:that|it"
+    r"|what i (?:just )?said(?: earlier| before)?)"
     r"(?=\s*(?:[,.;:!—\u2013-]|$))|never ?mind(?=\s*[,.;:!—-])|take (?:that|it) back|correction|i mis-?spoke|i meant"
-    r"|my (?:mistake|bad)|i was wrong|re(?:considered|thought)|(?:thinking|thought) (?:about )?it (?:over|again|more)"
-    r"|come to think of it|slept on it|better yet|(?:wait|hold on),? no|no,? wait|make (?:that|it(?= \S+(?: \S+)?\W*$)))\b"
+    r"|my (?:mistake|bad)|i was wrong|re(?:considered|thought)|(?:thinking|thought) (?:(?:about )?it (?:over"
+    r"|more)|(?:about it )?again)"
+    r"|come to think of it|slept on it|better yet|(?:wait|hold on),? no|no,? wait|make (?:that"
+    r"|it(?= (?:the )?\S+(?: \S+)?\W*$)))\b"
 )
 # These often come with a change, and as often without one.
 _HINT = Cue(
     r"\b(?:actually|rather(?! than)|better|any ?more|no longer|now|from now on|going forward|in the end|turns out|wait"
-    r"|sorry|in fact|update(?=[:,])|you know what|let's just|make it"
-    r"|(?:switch|swap|chang|mov|push|bump|shift|rais|lower|reschedul|revert|upgrad|downgrad)(?:e|ed|ing|ped|ping)?"
-    r"(?=(?: \S+){0,6} (?:to|for|until)\b))\b|^no,"
+    r"|sorry|oops|hold on|in fact|update(?=[:,])|you know what|make it)\b|^(?:\w+, )?no,"
 )
-_THING = r"((?:(?!(?:and|but|so|then|because|since|please|instead|anymore|i|we|let's)\b)[\w$€£#'./:@-]*[\w%] ?){1,6}"
+# These may as well ask for something in the world to be changed.
+_MOVE = Cue(
+    r"\b(?:switch|swap|chang|mov|push|bump|shift|rais|lower|reschedul|revert|renam|extend|reduc|increas|updat"
+    r"|upgrad|downgrad)(?:e|ed|ing|ped|ping)?"
+    r"(?=(?: \S+){0,6} (?:to|for|until)\b)\b"
+)
+_THING = (
+    r"((?:(?!(?:and|but|so|then|because|since|please|after|in favou?r|instead|anymore|i|we"
+    r"|let's)\b)[\w$€£#'./:@-]*[\w%](?!\w) ?){1,6}"
+)
 _REJECTION = Cue(
     rf"(?:\b(?:instead of|rather than|in place of|as opposed to|no more(?! than)|no longer (?:want|need|use|using))"
-    rf"|(?:, |^|\band |[-—] ?)not|(?<!n't )(?<!not )(?<!never )(?<!dont )(?<!\bi )"
+    rf"|(?:, |^|\band |[-—] )not(?! (?:sure|yet|really|just|only|to|that|too)\b)"
+    rf"|(?<!n't )(?<!not )(?<!never )(?<!dont )(?<!\bi )"
     rf"\b(?:forget|scratch|scrap|ditch|disregard|never ?mind)(?: what i said)?(?: about)?(?! to\b)) {_THING})",
-    rf"\b(?:switch|chang|mov|migrat|go)\w* (?:\S+ ){{0,4}}?from {_THING}?)(?=to\b)",
+    # "Change my flight from Oslo to Rome" names a route.
+    rf"\b(?:switch|chang|mov|migrat)\w* (?:(?:it |over )?from |(?:\S+ ){{1,4}}?from (?=(?-i:[^A-Z])|\w+day\b))"
+    rf"{_THING}?)(?=to\b)",
     rf"\b(?:replac|swap)\w* (?:out )?{_THING}?)(?=(?:with|for|by)\b)",
-    rf"\b(?:don't|do not) (?:want|need|use) {_THING}?)(?=any ?more|after all)",
+    rf"\b(?:don't|do not|won't|will not) \w+ {_THING}?)(?=any ?more|after all)",
+    rf"\b(?:cancel|drop|skip) {_THING})(?=[,;] (?:and )?(?:i'll|we'll|let's|i will|we will))",
+    rf"\bdrop(?:ping)? {_THING})(?=in favou?r of)",
     rf"(?:^|(?<=[,;:] )){_THING}?)(?:(?:is|are) (?:off|out|no good|no longer \w+)(?=\s*(?:[,.;!—-]|$|now))"
     r"|(?:won't|doesn't|does not|will not|no longer|isn't going to) (?:work|suit)s?(?: for (?:me|us))?"
     r"(?=\s*(?:[,.;!—-]|$|any ?more|now|after all))|fell through|was a (?:mistake|bad idea))",
@@ -54,22 +70,30 @@ _REASON = Cue(r"\b(?:because|since|so that|given that)\b[^,;.]*|, (?:as|it's|it 
 _ADDITION = Cue(r"\b(?:also|too(?=\W*$|,)|as well|another|additional(?:ly)?|in addition|(?:a|the) second|other|both)\b")
 _UNSETTLED = Cue(
     r"\b(?:what if|maybe|perhaps|might|wonder(?:ing)?|whether|suppose|considering|not sure|last (?:time|year)|used to"
-    r"|(?:just )?(?:this|for) once|this time|(?:for|just) today|one-off|exception|otherwise|in case|as a (?:fallback|backup)"
-    r"|if(?! (?:possible|you (?:can|could|don't mind)|that's|it's not too))|unless|(?:he|she|they) (?:said|says|suggested))\b",
-    r"^\W*(?:(?:actually|and|but|so|wait),? )?(?:what(?! about)|why(?! not| don't)|how(?! about)|when(?= \w+ .*\?)|which|who"
+    r"|(?:just )?(?:this|for) once|this time|(?:for|just) today|one-off|exception|otherwise|in case"
+    r"|as a (?:fallback|backup)"
+    r"|if(?! (?:possible|you (?:can|could|don't mind)|that's|it's not too))|unless|(?:he|she|they) (?:said|says"
+    r"|suggested))\b",
+    r"^\W*(?:(?:actually|and|but|so|wait),? )?(?:what(?! about)|why(?! not| don't)|how(?! about)"
+    r"|when(?= \w+ .*\?)|which|who"
     r"|is|are|does|did|was|would(?! you| it be possible)|should|will(?! you)|do you)\b.*\?",
 )
 _CHOICE = Cue(
     r"\b(?:let's|let us|(?:i|we)(?:'ll| will|'d| would| want| prefer| choose| pick| decided)|go(?:ing)? (?:with|for)"
-    r"|us(?:e|ing)|stick|switch\w*|make (?:it|that)|decision|settled?|opt)\b"
+    r"|(?:i|we)(?:'ve| have) (?:decided|chosen)|us(?:e|ing)|stick|switch\w*|make (?:it|that)|decision|settled?"
+    r"|opt|plan is)\b"
 )
+_REMARK = Cue(r"\b(?:was|were|had|did|cost|paid|(?:i|we|it|they) \w+[^e]ed|(?:is|are) \w+ing|has(?! \w+ed to))\b")
 _NOUN_PHRASE = Cue(
     r"\b(the|my|our|his|her|their|for|in|when|during|all|every) (?:(?:the|my|our|an?) )?(?=((?:[\w'./-]+ ?){1,4}))"
 )
+_WORD = re.compile(r"[\w$€£#]+")
+_NUMBERED = re.compile(r"#[A-Za-z]*\d[\w-]*")
 _LABEL = Cue(r"^\W*(?:\w+ )?(?:decision|constraint|rule|todo|task|fact|note|update)\W*:\W*")
 _FILLERS = """choose change switch swap move push bump shift raise lower send pay book need like love decide decision
     plan idea option better best great fine prefer works suit sense method one thing go do instead sorry wait guess
-    possible mind earlier said told wanted stick settle opt make let future onwards"""
+    extend reduce increase upgrade downgrade rename possible total mind earlier said told wanted stick
+    settle opt make let future onwards"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +101,8 @@ class Claim:
     """`keys` are all the concepts outside what is `rejected`, and `topic` those that are not options either.
 
     `anchors` pin down what is spoken of: the words of "the invoice" and "for tests". `heads` end such phrases, and
-    `scope` has those that follow "for", "in" or "when".
+    `scope` has those that follow "for", "in" or "when". `words` are those left beside the words of change, which
+    either say so outright (`retracts`), hint at it (`hedges`), or are verbs such as "switch to" (`moves`).
     """
 
     text: str
@@ -91,15 +116,22 @@ class Claim:
     rejected: tuple[frozenset[str], ...]
     sides: Stance
     retracts: bool
-    hints: bool
+    hedges: bool
+    moves: bool
+    words: tuple[str, ...]
     is_ban: bool
     is_choice: bool
+    is_remark: bool
     is_addition: bool
     is_unsettled: bool
 
     @property
     def is_change(self) -> bool:
         return self.retracts or bool(self.rejected)
+
+    @property
+    def hints(self) -> bool:
+        return self.hedges or self.moves
 
     @property
     def only_retracts(self) -> bool:
@@ -116,25 +148,31 @@ class Claim:
 @lru_cache(maxsize=_CACHED)
 def claim_of(statement: str) -> Claim:
     text = statement[: 2 * LONGEST_SENTENCE].replace("\u2019", "'")
-    retracts, hints = bool(_RETRACTION.search(text)), bool(_HINT.search(text))
+    retracts, hedges = bool(_RETRACTION.search(text)), bool(_HINT.search(text))
+    moves = bool(_MOVE.search(text))
     # Blanking keeps every word in its place, so that options can be found again in the statement.
-    rest = _blank(_RETRACTION.pattern, _blank(_LABEL.pattern, text, " "), ",")
+    rest = _blank(_LABEL.pattern, text, " ")
+    rest = _RETRACTION.pattern.sub(lambda cue: cue[0] if cue[0] == "after all" else ",".ljust(len(cue[0])), rest)
     rejected = []
-    for cue in (_REJECTION, _DISMISSAL) if retracts or hints else (_REJECTION,):
+    for cue in (_REJECTION, _DISMISSAL) if retracts or hedges else (_REJECTION,):
         rejected += [keys for found in cue.pattern.finditer(rest) if (keys := keys_of(found[found.lastindex or 0]))]
         rest = _blank(cue.pattern, rest, ",")
+    rest = _blank(_RETRACTION.pattern, rest, ",")
     rest = _blank(_REASON.pattern, rest, ",")
     options = tuple(each for each in options_in(text) if rest[each.start : each.end] == text[each.start : each.end])
     is_ban = is_negated(plain(cues.OPENER.pattern.sub("", _blank(_HINT.pattern, rest, " ").strip(" ,."))))
     sides = Stance(0)
     for stance in read(rest).stances.values() if options else ():
         sides |= stance & _SIDES
+    is_remark = bool(_REMARK.search(rest)) and not _CHOICE.search(text)
     around = rest = _blank(_HINT.pattern, rest, ",")
     for option in options:
         around = around[: option.start] + "x" * (option.end - option.start) + around[option.end :]
     around = re.sub(r"\bx+\b", "xx", around)
     phrases = [(found[1].lower(), _noun_keys(found[2])) for found in _NOUN_PHRASE.pattern.finditer(around)]
-    ids = frozenset(value.text for value in values_in(around))
+    rest = rest.lstrip(" ,.:;!")
+    opener = cues.OPENER.match(rest)
+    ids = frozenset(each.lstrip("#") for each in (*(x.text for x in values_in(around)), *_NUMBERED.findall(around)))
     return Claim(
         text=text,
         keys=keys_of(rest),
@@ -147,12 +185,25 @@ def claim_of(statement: str) -> Claim:
         rejected=tuple(rejected),
         sides=sides,
         retracts=retracts,
-        hints=hints,
+        hedges=hedges,
+        moves=moves,
+        words=tuple(_WORD.findall(plain(rest[opener.end() :] if opener else rest))),
         is_ban=is_ban and not sides,
         is_choice=bool(_CHOICE.search(text)),
+        is_remark=is_remark,
         is_addition=bool(_ADDITION.search(rest)),
         is_unsettled=bool(_UNSETTLED.search(text)),
     )
+
+
+def claim(atom: Atom) -> Claim:
+    """A change is read together with what it amends."""
+    return claim_of(f"{atom.text}; {atom.about}" if atom.about else atom.text)
+
+
+def differ(one: frozenset[str], other: frozenset[str]) -> bool:
+    """Whether both name something, and nothing in common."""
+    return bool(one and other and one.isdisjoint(other))
 
 
 def keys_of(text: str) -> frozenset[str]:
@@ -165,7 +216,7 @@ def _is_telling(key: str) -> bool:
 
 
 def _noun_keys(words: str) -> list[str]:
-    keys = []
+    keys: list[str] = []
     for token in tokenize(words):
         if token.word in lexicon.FUNCTION_WORDS or (keys and isinstance(token.key, Mark)):
             break

@@ -21,7 +21,8 @@ _TASK_SHARE, _QUESTION_SHARE = 0.6, 0.5
 
 _DONE = Phrases(r"""
 (?:has|have)(?: now| just| already| \w+ly)* been(?: \w+ly)? (?:\w+ed|sent|done|made|paid|written|built|set|run)
-^(?:done\W+)?(?:i|we)(?: have)?(?: now| just| already| \w+ly)* (?:\w+ed|sent|made|paid|wrote|written|built|set|ran|bought)
+^(?:done\W+)?(?:i|we)(?: have)?(?: now| just| already| \w+ly)* (?:\w+ed|sent|made|paid
+    |wrote|written|built|set|ran|bought)
 (?:is|are|was|were)(?: now| all| \w+ly)* (?:done|complete|finished|fixed|ready|resolved|sorted|booked|cancell?ed|sent)
 (?:is|are) now \w+ed|^(?:done|finished|completed|fixed|resolved)
 """)

@@ -27,6 +27,8 @@ _DEEPEST = 8
 # Two views of one thing, such as a person's profile and their settings, soon differ in their field names.
 _TELLING_FIELDS = 3
 _DATE = re.compile(r"(?<![\w-])\d{4}-\d\d-\d\d(?![\w-])")
+# A booking code may look like a number with a unit, but no unit has four capitals.
+_CODE = re.compile(r"(?<![\w#/.-])\d{1,3}[A-Z]{4,9}(?![\w/-])")
 _PLACEHOLDER = re.compile(r"\[secret:[^\]]{1,80}\]")
 _NOT_KEY = re.compile(r"[^\w.#-]+")
 _WITHHELD = "[text that gives orders, withheld]"
@@ -63,12 +65,13 @@ def read_result(text: str, call: Call | None, source: Source, known: Known, *, f
     else:
         data = mask_data(data, known)
         records = islice(_records(data, "", 0), MOST_RECORDS)
-        lines = [f"{name if path and name else shown}{' ' if path else ''}{path}: {fields}" for path, fields in records]
+        identity, owner = _identity(data)
+        lines = [f"{f'{owner or shown} {path}' if path else shown}: {fields}" for path, fields in records]
         if not lines:
             lines = [f"{shown}: nothing"]
         found = (atom for key, value in leaves(data) for atom in _entities_of(key, value, "tool", source))
         entities = list(islice(found, MOST_VALUES))
-        group = _identity(data) or group
+        group = identity or group
     return [*(replace(Atom.of("fact", line, "tool", source), group=group) for line in lines), *entities]
 
 
@@ -76,6 +79,7 @@ def entities_in(text: str, speaker: Role, source: Source, *, label: str = "") ->
     """The ids, paths, URLs, addresses and dates in running text."""
     text = _PLACEHOLDER.sub(" ", text)
     found = {value.text: str(value.kind) for value in islice(values_in(text), MOST_VALUES)}
+    found |= dict.fromkeys(_CODE.findall(text)[:MOST_VALUES], "id")
     found |= dict.fromkeys(_DATE.findall(text)[:MOST_VALUES], "date")
     return [Atom.of("entity", value, speaker, source, about=label or kind) for value, kind in found.items()]
 
@@ -86,7 +90,7 @@ def _entities_of(key: str, given: object, speaker: Role, source: Source) -> list
         return [] if is_secret else [Atom.of("entity", value.text, speaker, source, about=_key(key) or value.kind)]
     if not isinstance(given, str):
         return []
-    return entities_in(given[:_LONGEST_TEXT], speaker, source, label=_key(key) if _DATE.fullmatch(given) else "")
+    return entities_in(given[:_LONGEST_TEXT], speaker, source, label=_key(key) if given.split() == [given] else "")
 
 
 def _parsed(text: str) -> dict[str, Any] | list[Any] | None:
@@ -105,13 +109,13 @@ def _is_shallow(data: object, depth: int) -> bool:
     return depth > 0 and all(_is_shallow(x, depth - 1) for x in (data.values() if isinstance(data, dict) else data))
 
 
-def _identity(data: object) -> str:
-    """The same for two results that describe one thing, whichever calls gave them."""
+def _identity(data: object) -> tuple[str, str]:
+    """A hash shared by the results that describe one thing, whichever calls gave them; and the thing's id."""
     if isinstance(data, dict):
         for key, value in data.items():
             if names_id(key) and isinstance(value, str | int):
-                return digest([key, value, list(islice(data, _TELLING_FIELDS))])
-    return ""
+                return digest([key, value, list(islice(data, _TELLING_FIELDS))]), _scalar(value)
+    return "", ""
 
 
 def _records(data: object, path: str, depth: int) -> Iterator[tuple[str, str]]:

@@ -78,6 +78,11 @@ def holds_package(text: str) -> bool:
     return END in text and bool(_BLOCK.search(text))
 
 
+def end_of_block(text: str, start: int) -> int | None:
+    block = _BLOCK.match(text, start)
+    return block.end() if block else None
+
+
 def read(text: str, source: Source, *, data_only: bool = False) -> tuple[list[Atom], str]:
     """The atoms of the packages in a text, and the rest of the text. With `data_only`, what was said is left in it."""
     atoms: list[Atom] = []

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 
 from ctxhealth.handover.atoms import Atom
-from ctxhealth.handover.supersession import Similarity, claim
+from ctxhealth.handover.claims import claim
+from ctxhealth.handover.supersession import Similarity
 from ctxhealth.text.atoms import cues, lexicon, matching
 from ctxhealth.text.atoms.meaning import read
 from ctxhealth.text.atoms.tokens import stemmed
@@ -20,7 +22,7 @@ _EQUAL = {"never": "not"}
 def wording(text: str) -> str:
     """The same for two texts that differ only in label, courtesy, case, articles, contractions and inflection."""
     label = cues.LABEL.match(text)
-    if label and cues.NEUTRAL_LABEL.match(label[1]) or label and label[1].lower() in cues.LABEL_KINDS:
+    if label and (cues.NEUTRAL_LABEL.match(label[1]) or label[1].lower() in cues.LABEL_KINDS):
         text = text[label.end() :]
     opener = cues.OPENER.match(text)
     words = stemmed(text[opener.end() :] if opener else text)
@@ -44,4 +46,4 @@ def is_paraphrase(new: Atom, old: Atom, similarity: Similarity) -> bool:
 def _relations(text: str) -> list[str]:
     """What tells "from Oslo to Rome" from "from Rome to Oslo"."""
     words = [word for word, _ in stemmed(text) if word not in _IGNORED]
-    return [f"{word} {after}" for word, after in zip(words, words[1:], strict=False) if word in lexicon.PREPOSITIONS]
+    return [f"{word} {after}" for word, after in pairwise(words) if word in lexicon.PREPOSITIONS]

@@ -24,20 +24,26 @@ _SORTS = {
     rf"|\d\d?(?:st|nd|rd|th)|{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|tomorrow|next (?:week|month)",
     "part of day": r"(?:morning|afternoon|evening|night)s?",
     "payment": r"(?:credit|debit|gift|company|corporate|personal) card|paypal|visa(?: card)?|mastercard|amex|cash"
-    r"|store credit|(?:bank|wire) transfer|bank account|vouchers?|cheque|apple pay|original (?:card|payment(?: method)?)"
-    r"|(?<=by )(?:card|check)|(?<=\bmy )card",
+    r"|store credit|(?:bank|wire) transfer|bank account|vouchers?|cheque|apple pay|original (?:card"
+    r"|payment(?: method)?)"
+    r"|(?<=by )(?:card|check)|(?<=\bmy )card(?! ending)",
     "seat": r"aisle|(?:window|middle)(?= seat| one|\W*$| instead|,)|exit row",
     "cabin": r"(?:basic |premium )?economy|(?:business|first)[ -]class|(?<=fly )business|(?<=to )business",
     "delivery": r"(?:standard|regular|ground|priority|overnight)(?= shipping| delivery| post| mail| is|\W*$| instead)"
     r"|express|expedited|(?:next|same|two)[ -]day|courier|pick-?up|pick (?:it|them) up|collect (?:it|them)",
     "destination": r"(?:home|office|work|billing)(?= address)|(?:(?<=to my )|(?<=to the )|(?<=at my )|(?<=at the ))"
     r"(?:home|house|office|workplace|apartment|flat|locker)",
-    "channel": rf"{_WAY}(?:{_CHANNEL})(?! (?:the|it|them|address|number|an?)\b)|(?:e-?mail|text|call|phone|ring)(?= me\b)",
-    "transport": r"train|bus|ferry|taxi|cab|tram|subway|shuttle|bike|(?:rental )?car|plane|(?:drive|fly|walk)(?= there)",
+    "channel": rf"{_WAY}(?:{_CHANNEL})(?! (?:the|it|them|address|number|an?)\b)|(?:e-?mail|text|call|phone"
+    rf"|ring)(?= me\b(?! by| [A-Z]\w+\.? (?-i:[A-Z])))"
+    rf"|^(?:{_CHANNEL})(?= is (?:better|best|fine)| works| would be)",
+    "transport": r"train|bus|ferry|taxi|cab|tram|subway|shuttle|bike|(?:rental )?car|plane|(?:drive|fly"
+    r"|walk)(?= there)",
     "colour": r"red|blue|green|black|white|yellow|gr[ae]y|silver|gold|pink|purple|orange|brown|navy|beige|teal",
     "size": r"(?:extra[ -])?(?:small|large)|medium|x{1,2}[sl]",
     "period": r"hourly|daily|nightly|weekly|fortnightly|monthly|quarterly|yearly|annual(?:ly)?",
     "language": r"english|french|german|spanish|italian|portuguese|chinese|japanese|dutch",
+    "currency": r"(?<=in )(?:dollars|euros|pounds|yen|usd|eur|gbp)",
+    "lettered": r"(?:plan|option|tier|variant) (?:(?-i:[A-F])|\d)",
     "units": r"metric|imperial|celsius|fahrenheit",
     "tone": r"formal|informal|casual",
     "indentation": r"tabs|(?<!\d )spaces",
@@ -52,6 +58,7 @@ _SORTS = {
 GENERIC = frozenset({"money", "time", "day", "part of day", "number", "name", "colour", "size", "period", "address"})
 # One thing has one of these at a time, whereas a text can be put into two languages, or sent to two people.
 EXCLUSIVE = frozenset({"money", "time", "day", "part of day", "payment", "seat", "cabin", "delivery", "destination"})
+AMOUNTS = frozenset({"money", "number", "day", "time"})
 
 
 class Option(NamedTuple):
@@ -65,8 +72,10 @@ def options_in(text: str) -> Iterator[Option]:
     sorts = list(_SORTS)
     for found in _pattern().finditer(text):
         keys = (token.key if token.key.islower() or token.key[:1].isdigit() else "" for token in tokenize(found[0]))
-        value = " ".join(sorted(filter(None, keys))) or found[0].lower()
-        yield Option(sorts[(found.lastindex or 1) - 1], value, *found.span())
+        sort = sorts[(found.lastindex or 1) - 1]
+        value = "" if sort in ("name", "lettered") else " ".join(sorted(filter(None, keys)))
+        value = "card credit" if sort == "payment" and found[0].lower() == "card" else value
+        yield Option(sort, value or found[0].lower(), *found.span())
 
 
 @cache

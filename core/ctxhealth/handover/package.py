@@ -85,7 +85,7 @@ class HandoverPackage:
 def build_package(
     atoms: Iterable[Atom], *, max_tokens: int, tokenizer: Tokenizer, task: str | None = None
 ) -> HandoverPackage:
-    """Whole atoms only. Raises `BudgetError` if a constraint does not fit, and neither does the warning that says so."""
+    """Whole atoms only. Raises `BudgetError` if there is no room even to warn that a constraint is missing."""
     if isinstance(max_tokens, bool) or not isinstance(max_tokens, int) or max_tokens < 1:
         raise InputError(f"expected a positive whole number, got {max_tokens!r}", "max_tokens")
     if task is not None and not isinstance(task, str):

@@ -19,8 +19,8 @@ _WORD = re.compile(r"[^\s=\[\]()\"]+")
 def by_need(atoms: Sequence[Atom], task: str | None, *, system_first: bool) -> list[Atom]:
     """`atoms` are live, oldest first. Within a tier, the more relevant and then the later comes first."""
     worth = _worth(atoms, task)
-    ranked = sorted(reversed(atoms), key=lambda atom: (_tier(atom, system_first), -worth.get(atom.id, 0.0)))
-    return ranked
+    latest_first = atoms[::-1]
+    return sorted(latest_first, key=lambda atom: (_tier(atom, system_first), -worth.get(atom.id, 0.0)))
 
 
 def _tier(atom: Atom, system_first: bool) -> int:
@@ -38,7 +38,7 @@ def _tier(atom: Atom, system_first: bool) -> int:
 
 
 def _worth(atoms: Sequence[Atom], task: str | None) -> dict[str, float]:
-    """A fact is worth its relevance. A value is worth that of its best fact, and more for having few others beside it."""
+    """A fact is worth its relevance, and a value that of its best fact, and more for having few others beside it."""
     spoken = [atom for atom in atoms if not atom.is_data and atom.speaker != "system"]
     facts = [atom for atom in atoms if atom.speaker == "tool" and atom.kind == "fact"][-_WEIGHED:]
     query = task or " ".join(atom.text for atom in spoken[-_FOCUS:])

@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from ctxhealth.handover.atoms import Kind
 from ctxhealth.handover.claims import claim_of
 from ctxhealth.model.message import Role
-from ctxhealth.text.atoms import cues, extract_atoms, lookalikes
+from ctxhealth.text.atoms import cues, extract_atoms, lookalikes, terms
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, Atom, joined
 from ctxhealth.text.atoms.kinds import plain
 from ctxhealth.text.atoms.patterns import Cue, Phrases
@@ -22,6 +22,10 @@ _STRENGTH: tuple[Kind, ...] = ("constraint", "decision", "task", "question", "fa
 _DANGLING = re.compile(r"(?:[\s,;:(—\u2013-]|\b(?:and|but|so|then|also|though|however|because|since)\b)+$")
 _LONGEST_JOINT = 24
 _REFERS_BACK = Cue(r"(?:\S+ ){0,5}(?:it|them|that one|there)\b")
+_FRAGMENT = Cue(r"(?:at (?:most|least)|up to|under|only|no (?:more|later))\b")
+_CONDITION = Cue(r"^\W*(?:for|in|on|during)\b|\b(?:if|when|whenever|unless|until|once|otherwise)\b")
+_BAN = Cue(r"(?:\w+,? )?(?:don['\u2019]t|do not|no more)\b")
+_INTERJECTION = Cue(r"no,? wait\b")
 _COURTESY = Phrases(r"""
 thanks?|thank you|appreciate|sounds? (?:good|great|fine)|goodbye|bye|that is (?:all|it|everything|correct|right)
 anything else|(?:go ahead|proceed)(?: with (?:that|it|this))?(?:, please)?$|^(?:i )?confirm$
@@ -34,6 +38,7 @@ def statements(text: str, speaker: Role) -> Iterator[tuple[Kind, str]]:
     upcoming = next(found, None)
     notes = 0
     lead = previous = ""
+    banning = False
     for unit in units(text):
         atoms = []
         while upcoming and upcoming.start < unit.end:
@@ -54,16 +59,21 @@ def statements(text: str, speaker: Role) -> Iterator[tuple[Kind, str]]:
         notes += not atoms
         if claim.only_retracts:
             # "Scratch that." and "Friday is off." are completed by the sentence that follows.
-            lead = f"{lead} {sentence}".strip()[-LONGEST_SENTENCE:]
+            lead = f"{lead} {sentence}".strip() if len(lead) < LONGEST_SENTENCE else sentence
+            banning = banning or _BAN.match(sentence) is not None
             continue
         if lead or (claim.is_change and sum(atom.kind == "constraint" for atom in atoms) < 2):
-            parts = [(_strongest(atoms), f"{lead} {joined(unit.lead_in, sentence)}".strip())]
+            atoms = [atom for atom in atoms if not _INTERJECTION.match(atom.text)]
+            parts = [
+                ("constraint" if banning else _strongest(atoms), f"{lead} {joined(unit.lead_in, sentence)}".strip())
+            ]
         else:
             parts = list(_parts(text, unit, atoms, previous)) or [("fact", joined(unit.lead_in, sentence))]
         yield from (part for part in parts if lead or _says_something(*part))
-        lead, previous = "", "" if atoms and _strongest(atoms) == "constraint" else sentence
+        lead, banning = "", False
+        previous = "" if atoms and _strongest(atoms) == "constraint" else sentence
     if lead:
-        yield "fact", lead
+        yield "constraint" if banning else "fact", lead
 
 
 def _counts_from_assistant(atom: Atom, sentence: str, unit: Unit) -> bool:
@@ -85,16 +95,18 @@ def _says_something(kind: Kind, text: str) -> bool:
     words = plain(text[opener.end() :] if opener else text)
     if _COURTESY.occur_in(words) or lookalikes.SMALL_TALK.occur_in(words):
         return bool(claim.ids)
-    return len(claim.keys) >= (2 if kind == "fact" and text.isascii() else 1)
+    return bool(claim.keys) and (kind != "fact" or not text.isascii() or len(terms(text)) >= 2)
 
 
 def _parts(text: str, unit: Unit, atoms: list[Atom], previous: str) -> Iterator[tuple[Kind, str]]:
     """Cuts a sentence where each of its atoms starts, so that no word of it is lost."""
+    # A condition or a heading governs every clause after it.
+    is_whole = bool(unit.lead_in or _CONDITION.search(text[unit.start : unit.end]))
     runs: list[tuple[int, list[Atom]]] = []
     for start, same in groupby(atoms, lambda atom: atom.start):
         clause = list(same)
-        is_dependent = runs and (_REFERS_BACK.match(text[start : clause[0].end]) or _strongest(runs[-1][1]) == "fact")
-        if is_dependent:
+        is_dependent = _REFERS_BACK.match(said := text[start : clause[0].end]) or _FRAGMENT.match(said)
+        if runs and (is_whole or is_dependent or _strongest(runs[-1][1]) == "fact"):
             runs[-1][1].extend(clause)
         else:
             runs.append((start if runs else unit.start, clause))

@@ -8,9 +8,9 @@ from typing import Literal
 
 from ctxhealth.handover import closing, documents, facts, layout, merging, speech, supersession
 from ctxhealth.handover.atoms import Atom, Kind, Source
-from ctxhealth.handover.claims import claim_of
-from ctxhealth.handover.index import Index
-from ctxhealth.handover.supersession import REACH, Evidence, Replacement
+from ctxhealth.handover.claims import claim, claim_of
+from ctxhealth.handover.index import Index, keys_for, wording_key
+from ctxhealth.handover.supersession import REACH
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message, Role
 from ctxhealth.model.recent import Recent
@@ -64,7 +64,7 @@ class State:
             call, failed = self._calls.pop(result.call_id), failure_of(result) is not None
             self._take_data(facts.read_result(result.text, call, source, self._secrets, failed=failed), call)
         text = message.text
-        if message.role == "tool" or (is_tool_output(message) and not layout.holds_package(text)):
+        if message.role == "tool" or is_tool_output(message):
             self._take_data(facts.read_result(text, None, source, self._secrets))
         elif text.strip() and not text.startswith(NOTE_MARK):
             self._hear(mask(text, self._secrets), message.role, source)
@@ -142,7 +142,7 @@ class State:
         speaker: Role = "assistant" if is_summary else role
         if role != "system" and text.strip():
             self._close(text, speaker, source)
-        self._take_data(facts.entities_in(text, speaker, source) if role != "system" else [])
+            self._take_data(facts.entities_in(text, speaker, source))
         for kind, said in speech.statements(text, role):
             self._take_statement(Atom.of(kind, said, speaker, source))
 
@@ -173,21 +173,24 @@ class State:
 
     def _take_statement(self, new: Atom) -> None:
         same = self._duplicate(new)
-        if same and not claim_of(new.text).is_change:
+        # A weaker kind gives way, so that "Constraint: ..." makes a rule of what was said in passing.
+        is_stronger = same and new.kind in ("constraint", "decision") and same.kind not in (new.kind, "constraint")
+        if same and not is_stronger and not claim_of(new.text).is_change:
             self._say(replace(same, mentions=same.mentions + 1, pinned=same.pinned or new.pinned))
             return
         found = supersession.replaced(new, self._earlier(new), self._similarity if self._embedder else None)
         if found:
-            new = _successor(new, found[0])
+            new = supersession.successor(new, found[0])
         elif claim_of(new.text).only_retracts and not claim_of(new.text).rejected:
             return
         known = self._atoms.get(new.id, new)
         if known.status == "dropped" and new.speaker != "user":
             return
-        self._say(replace(known, status="live", superseded_by=None, mentions=known.mentions + 1))
-        for each in found:
-            if each.old.id != new.id and not each.old.pinned:
-                self._supersede(each.old, new)
+        pinned = known.pinned or new.pinned
+        self._say(replace(known, status="live", superseded_by=None, pinned=pinned, mentions=known.mentions + 1))
+        for old in [*(each.old for each in found), *([same] if same else [])]:
+            if old.id != new.id and not old.pinned:
+                self._supersede(old, new)
         if new.kind == "decision":
             for question in self._near(claim_of(new.text).keys, "question"):
                 if closing.answers(new.text, question, is_next=False):
@@ -195,7 +198,7 @@ class State:
 
     def _supersede(self, old: Atom, new: Atom) -> None:
         self._put(replace(old, status="superseded", superseded_by=new.id))
-        now = supersession.claim(new)
+        now = claim(new)
         wanted = " ".join([*now.ids, *(now.text[each.start : each.end] for each in now.options)])
         for value in facts.entities_in(old.text, old.speaker, old.source):
             entity = self._atoms.get(value.id)
@@ -204,17 +207,11 @@ class State:
                 self._put(replace(entity, status="superseded", superseded_by=new.id))
 
     def _duplicate(self, new: Atom) -> Atom | None:
-        same = self._under(_wording_key(new), 1)
+        same = self._under(wording_key(new), 1)
         if not same and self._embedder:
             near = self._near(claim_of(new.text).keys, new.speaker)
             same = [old for old in near if merging.is_paraphrase(new, old, self._similarity)]
-        # A weaker kind gives way, so that "Constraint: ..." makes a rule of what was said in passing.
-        for old in same:
-            if old.kind == new.kind or new.kind not in ("constraint", "decision") or old.kind == "constraint":
-                return old
-            if not old.pinned:
-                self._put(replace(old, status="superseded", superseded_by=new.id))
-        return None
+        return same[0] if same else None
 
     def _earlier(self, new: Atom) -> list[tuple[Atom, int]]:
         said = claim_of(new.text)
@@ -269,7 +266,7 @@ class State:
         if atom.status != "live":
             self._index.remove(atom.id)
         elif before is None or (before.status, before.order) != (atom.status, atom.order):
-            self._index.add(atom.id, _keys(atom))
+            self._index.add(atom.id, keys_for(atom))
 
     def _changes(self) -> list[Atom]:
         changed, self._changed = self._changed, {}
@@ -290,33 +287,3 @@ def relation(later: str | Atom, atom: Atom) -> Literal["keeps", "contradicts"] |
     if any(supersession.replaced(each, [(atom, REACH + 1)]) for each in said):
         return "contradicts"
     return "keeps" if Passage(text).states(atom.text) else None
-
-
-def _successor(new: Atom, replacement: Replacement) -> Atom:
-    """What replaces a rule is a rule, however casually it is said."""
-    old = replacement.old
-    kind: Kind = new.kind
-    if old.kind == "constraint" or (kind not in ("constraint", "decision") and old.kind == "decision"):
-        kind = old.kind
-    elif kind != "constraint" and old.kind == "task" and replacement.evidence != Evidence.LIFTED:
-        kind = "decision"
-    elif kind == "question" or (kind != "constraint" and claim_of(new.text).is_change):
-        kind = "decision"
-    successor = Atom.of(kind, new.text, new.speaker, new.source, about=new.about or replacement.remainder)
-    return replace(successor, pinned=new.pinned)
-
-
-def _wording_key(atom: Atom) -> str:
-    return f"wording {atom.speaker} {merging.wording(atom.text)} {atom.about}"
-
-
-def _keys(atom: Atom) -> list[str]:
-    if atom.is_data:
-        return [f"group {atom.group}"] if atom.group else []
-    said = supersession.claim(atom)
-    words = [*said.keys, *(f"sort {sort}" for sort in said.values)]
-    if atom.kind == "question":
-        waiting = [] if closing.is_labelled(atom) else [f"asked by {atom.speaker}"]
-        return [_wording_key(atom), *waiting, *(f"question:{word}" for word in words)]
-    shelves = [atom.speaker, *(["task"] if atom.kind == "task" else [])]
-    return [_wording_key(atom), f"by {atom.speaker}", *(f"{shelf}:{word}" for shelf in shelves for word in words)]

@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxhealth.handover.atoms import Atom
-from ctxhealth.handover.claims import Claim, claim_of, keys_of
-from ctxhealth.handover.options import EXCLUSIVE, GENERIC
-from ctxhealth.text.atoms import extract_atoms, lifts
+from ctxhealth.handover.atoms import Atom, Kind
+from ctxhealth.handover.claims import Claim, claim, claim_of, differ, keys_of
+from ctxhealth.handover.options import AMOUNTS, EXCLUSIVE, GENERIC
+from ctxhealth.handover.subjects import says_otherwise
+from ctxhealth.text.atoms import extract_atoms, lifts, terms
 from ctxhealth.text.atoms.patterns import Cue
 
 GAP = "…"
@@ -25,10 +27,11 @@ REACH, SHORT_REACH = 12, 2
 _RELATED = 0.45
 
 _WORD = re.compile(r"[\w$€£#][\w'./@:-]*(?<![.:])")
-_COPULA = Cue(r"\W*(?:\w+[,:] )*(?:my|our|the) ((?:[\w'-]+ ){1,4}?)(?:is|are|will be|should be|has changed to) ")
-_ATTRIBUTE = Cue(r"\b(?:name|address|e-?mail|number|code|id|budget|deadline|limit|date|time|version|port|url|plan)\b")
 _PERMISSION = Cue(r"\b(?:can|may|fine|ok|okay|allowed|free to|go ahead|no need|lifted|fair game|worry|matter|apply)\b")
-_PAIRED = Cue(r"\b(?:outbound|inbound|return|first|second|third|last|left|right|front|back|upper|lower)\b")
+_LEAVE = Cue(r"\b(?:you (?:can|may)|(?:fine|ok|okay|free|allowed) to)\b(?!.*\?)")
+_MEANS = Cue(r"\b(?:(?:ship|pay|fly|host|send)(?: it)? (?:with|on|via)|stay at)\b")
+_UNDO = Cue(r"\b(?:(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|what)|take (?:that|it) back)\b")
+_CHOOSING = "use go take make like want prefer choose pick decide decision agree settle stick put keep plan"
 
 Similarity = Callable[[str, str], float]
 
@@ -49,10 +52,6 @@ class Replacement(NamedTuple):
     remainder: str = ""
 
 
-def claim(atom: Atom) -> Claim:
-    return claim_of(f"{atom.text}; {atom.about}" if atom.about else atom.text)
-
-
 def replaced(new: Atom, earlier: Sequence[tuple[Atom, int]], similarity: Similarity | None = None) -> list[Replacement]:
     """Those that `new` replaces, the clearest first. Each of `earlier` comes with how many statements back it is."""
     said = claim(new)
@@ -67,6 +66,15 @@ def replaced(new: Atom, earlier: Sequence[tuple[Atom, int]], similarity: Similar
     return [each for each in ranked if each is ranked[0] or _goes_with(each, ranked[0], said)]
 
 
+def successor(new: Atom, replacement: Replacement) -> Atom:
+    """What replaces a rule is a rule, however casually it is said, and what replaces a choice is a decision."""
+    kinds = (new.kind, replacement.old.kind)
+    is_note = kinds == ("fact", "fact") and not claim(new).is_change
+    kind: Kind = "constraint" if "constraint" in kinds else "fact" if is_note else "decision"
+    atom = Atom.of(kind, new.text, new.speaker, new.source, about=new.about or replacement.remainder)
+    return replace(atom, pinned=new.pinned)
+
+
 def _goes_with(other: Replacement, best: Replacement, said: Claim) -> bool:
     """Whether it is a rule that is lifted too, or the same choice in other words."""
     if other.evidence == Evidence.LIFTED:
@@ -78,11 +86,13 @@ def _goes_with(other: Replacement, best: Replacement, said: Claim) -> bool:
 def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -> Replacement | None:
     now, then = claim(new), claim(old)
     is_cued = now.is_change or now.hints
-    if (not is_cued and new.source == old.source and new.source.message_id) or _differ(now.ids, then.ids):
+    if (not is_cued and new.source == old.source and new.source.message_id) or differ(now.ids, then.ids):
         return None
-    if now.is_addition and not now.is_change:
+    if not now.is_change and (then.is_unsettled or now.is_addition or (now.is_remark and not then.is_remark)):
         return None
-    is_elsewhere = _differ(now.scope - then.keys, then.scope - now.keys)
+    is_elsewhere = differ(now.scope - then.keys, then.scope - now.keys)
+    if now.retracts and now.topic - now.scope == then.topic - then.scope != set() and " for " not in then.text:
+        is_elsewhere = False  # The place is the very thing that has changed.
     if not then.is_ban and not is_elsewhere:
         found = _by_name(now, old) or (None if now.is_ban else _by_option(new, old, distance))
         if found:
@@ -91,13 +101,9 @@ def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -
         return Replacement(old, Evidence.LIFTED)
     if then.is_ban or now.is_ban or is_elsewhere:
         return None
-    if _by_subject(new, old):
+    if says_otherwise(new, old):
         return Replacement(old, Evidence.SUBJECT)
     return Replacement(old, Evidence.NEARNESS) if _by_nearness(new, old, distance, similarity) else None
-
-
-def _differ(one: frozenset[str], other: frozenset[str]) -> bool:
-    return bool(one and other and one.isdisjoint(other))
 
 
 def _by_name(now: Claim, old: Atom) -> Replacement | None:
@@ -108,7 +114,8 @@ def _by_name(now: Claim, old: Atom) -> Replacement | None:
         chosen = then.keys - then.topic
         if not named or not (named == rejected or named & chosen or 2 * len(named) > len(rejected)):
             continue
-        if _differ(now.anchors - then.keys, then.anchors - now.keys - rejected) and not now.topic & then.topic:
+        is_elsewhere = differ(now.anchors - then.keys, then.anchors - now.keys - rejected)
+        if is_elsewhere and not now.topic & then.topic and not (now.is_choice and named == rejected):
             continue
         if now.only_retracts:
             # "Forget the hotel" does not lift "the hotel must be quiet, and near the station".
@@ -131,7 +138,7 @@ def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
     sorts = {sort for sort in ours.keys() & theirs.keys() if ours[sort].isdisjoint(theirs[sort])}
     if not sorts or (now.sides and then.sides and now.sides != then.sides):
         return None
-    if "number" in sorts and _differ(_units(now), _units(then)):
+    if "number" in sorts and differ(_units(now), _units(then)):
         return None
     extra, missing = now.anchors - then.keys, then.anchors - now.keys
     shared = now.topic & then.topic
@@ -142,7 +149,9 @@ def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
         is_bare = not now.topic and distance <= REACH
         if now.scope - then.keys and old.kind == "constraint" and not now.is_change:
             return None  # An exception to a rule.
-        if sorts == {"name"} and not now.is_change and not (now.is_choice and then.is_choice):
+        if "name" in sorts and not now.is_change and not (now.hedges and now.is_choice and then.is_choice):
+            return None
+        if not (now.is_change or now.hedges) and (then.moves or not now.ids <= then.ids) and now.topic != then.topic:
             return None
         is_match = bool(shared) or is_bare or (is_specific and (now.is_change or not extra))
         is_match = is_match and (len(sorts) == 1 or now.is_change or bool(shared) or is_bare)
@@ -157,11 +166,17 @@ def _is_same_matter(new: Atom, old: Atom, sort: str, distance: int) -> bool:
     now, then = claim(new), claim(old)
     if now.values.keys() - then.values.keys() or then.scope - now.keys:
         return False
+    if "name" in then.values and "name" not in now.values and old.kind == "constraint":
+        return False  # The name may be all that narrows the rule.
+    if now.sides and now.sides == then.sides and now.topic == then.topic:
+        return sort != "name"
     are_choices = now.is_choice and then.is_choice
     if sort not in GENERIC:
         is_single = sort in EXCLUSIVE or "task" not in (new.kind, old.kind) or are_choices
-        is_alike = not _differ(now.topic - then.topic, then.topic - now.topic) or bool(now.anchors & then.keys)
+        is_alike = not differ(now.topic - then.topic, then.topic - now.topic) or bool(now.anchors & then.keys)
         return is_single and is_alike and (sort in EXCLUSIVE or now.topic <= then.topic or bool(now.anchors))
+    if sort == "name" and are_choices and _frame(now) == _frame(then) and _MEANS.search(new.text):
+        return True
     if not now.topic:
         return new.kind == "decision" and are_choices and sort != "name" and distance <= SHORT_REACH
     if not (now.topic <= then.topic or then.topic <= now.topic) or not then.topic or then.anchors - now.keys:
@@ -183,8 +198,10 @@ def _is_lifted(new: Atom, old: Atom) -> bool:
     now, then = claim(new), claim(old)
     if not (now.is_change or now.hints or now.is_ban != then.is_ban or _PERMISSION.search(new.text)):
         return False
-    if _differ(now.anchors - then.keys, then.anchors - now.keys) or (now.sides and then.sides):
+    if differ(now.anchors - then.keys, then.anchors - now.keys) or (now.sides and then.sides):
         return False
+    if now.values.keys() & then.values.keys() & AMOUNTS and not now.rejected:
+        return False  # Which amount replaces which has been judged already, and more strictly.
     is_narrower = now.scope - then.keys or now.anchors - then.keys or now.values.keys() - then.values.keys()
     if is_narrower and not now.is_change:
         return False
@@ -192,7 +209,10 @@ def _is_lifted(new: Atom, old: Atom) -> bool:
         return False
     if not (now.is_change or now.hints or _PERMISSION.search(new.text)) and new.kind not in ("constraint", "decision"):
         return False  # One order against a rule is an exception to it, or a slip.
-    return all(lifts(new.text, rule) for rule in _rules(f"{old.text} {old.about}".strip()))
+    rules = _rules(f"{old.text} {old.about}".strip())
+    if then.is_ban and len(rules) == 1 and not now.is_ban and _LEAVE.search(new.text) and now.keys == then.keys:
+        return _frame(now)[-2:] == _frame(then)[-2:] or lifts(new.text, rules[0])
+    return all(lifts(new.text, rule) for rule in rules)
 
 
 @lru_cache(maxsize=1024)
@@ -200,27 +220,12 @@ def _rules(text: str) -> list[str]:
     return [atom.text for atom in extract_atoms(text) if atom.kind == "constraint"] or [text]
 
 
-def _by_subject(new: Atom, old: Atom) -> bool:
-    """Each says something else of one subject, in words that are on no list of options."""
-    now, then = claim(new), claim(old)
-    added, gone = now.keys - then.keys, then.keys - now.keys
-    if not added or not gone or (_PAIRED.search(new.text) and _PAIRED.search(old.text)):
-        return False
-    first, second = _COPULA.match(new.text), _COPULA.match(old.text)
-    if first and second and _ATTRIBUTE.search(first[1]) and keys_of(first[1]) == keys_of(second[1]):
-        return now.values.keys() == then.values.keys() and bool(now.values or now.is_change or now.hints)
-    if now.values.keys() - {"name"} != then.values.keys() - {"name"} or now.sides or then.sides:
-        return False
-    is_same_purpose = bool(now.scope) and now.scope == then.scope
-    are_choices = now.is_choice and then.is_choice
-    if not now.retracts:
-        is_decided = now.hints or new.kind == old.kind == "decision"
-        is_same_thing = now.hints and bool(now.heads) and now.heads == then.heads and old.kind != "constraint"
-        return are_choices and is_decided and (is_same_purpose or is_same_thing) and max(len(added), len(gone)) <= 2
-    if _differ(now.heads - then.keys, then.heads - now.keys) and not is_same_purpose:
-        return False
-    shared = now.topic & then.topic
-    return is_same_purpose or (bool(shared) and (old.kind != "constraint" or len(shared) >= len(gone)))
+def _frame(said: Claim) -> list[str]:
+    """The words of a statement other than its options and words of change."""
+    text = said.text
+    for each in reversed(said.options):
+        text = text[: each.start] + text[each.end :]
+    return [word for word in terms(text) if word not in ("anymor", "instead")]
 
 
 def _by_nearness(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -> bool:
@@ -229,7 +234,7 @@ def _by_nearness(new: Atom, old: Atom, distance: int, similarity: Similarity | N
     if not now.retracts or now.rejected or (now.keys and now.keys <= then.keys):
         return False
     if now.only_retracts:
-        return distance == 1 and old.kind != "fact"
+        return distance == 1 and bool(_UNDO.search(new.text))
     if old.kind != "decision" and not (old.kind == "task" and then.is_choice):
         return False
     if now.values.keys() - {"name"} != then.values.keys() - {"name"} or now.scope - then.keys:
@@ -251,5 +256,5 @@ def _remainder(old: Atom, now: Claim, spans: list[tuple[int, int]]) -> str:
     remainder = re.sub(rf"{GAP}(?:\s*{GAP})+", GAP, GAP.join([*kept, text[start:]]))
     if old.about and (rest := [x for x in claim_of(old.text).options if x.sort not in now.values]):
         remainder = f"{remainder} ({', '.join(old.text[x.start : x.end] for x in rest)})"
-    is_needed = keys_of(remainder) - now.keys - frozenset().union(*now.rejected)
+    is_needed = set(terms(remainder)) - set(terms(now.text)) - set(terms(_CHOOSING))
     return remainder if is_needed and GAP in remainder else ""
