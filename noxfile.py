@@ -15,7 +15,17 @@ PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT 
 FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"]
 # CrewAI holds these back, and so cannot share an environment with the others.
 HELD_BACK = ("openai", "anthropic", "rich", "tokenizers")
-BENCHMARKS = ["overhead", "storage", "analysis", "checkpoints", "estimate", "compression", "guard_overhead", "packing"]
+BENCHMARKS = [
+    "overhead",
+    "storage",
+    "analysis",
+    "checkpoints",
+    "estimate",
+    "compression",
+    "guard_overhead",
+    "packing",
+    "handover",
+]
 NEED_CORPUS = ["score", "guard_cost", "attribution", "guess_validation", "replay_fidelity"]
 # Each peer's release with what it needs, and the benchmarks that run it.
 PEERS = {
@@ -107,6 +117,13 @@ def framework(session: nox.Session, name: str) -> None:
     pins = pins_beside_crewai(session) if name == "crewai" else PINS
     session.install(*pins, "-e", f".[{name}]", *group(f"test-{name}"))
     run_pytest(session, f"tests/integrations/{name.replace('-', '_')}")
+
+
+@nox.session
+def across(session: nox.Session) -> None:
+    """A conversation that begins in one framework and ends in another."""
+    session.install(*PINS, "-e", ".[langchain,pydantic-ai]", *group("test-langchain"))
+    run_pytest(session, "tests/integrations/across")
 
 
 @nox.session

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from ctxhealth.diagnosis.causes import Cause, Confidence
     from ctxhealth.diagnosis.replaying import Edit, Replay, replay
     from ctxhealth.diagnosis.verifying import Verification, verify
+    from ctxhealth.handover.atoms import Atom
     from ctxhealth.handover.manager import ContextManager
+    from ctxhealth.handover.package import HandoverPackage
     from ctxhealth.model.detector import Change, Detector, Exchange
     from ctxhealth.model.errors import (
         BudgetError,
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Adapter",
+    "Atom",
     "Attachment",
     "BillOfMaterials",
     "BudgetError",
@@ -81,6 +84,7 @@ __all__ = [
     "Finding",
     "Format",
     "Guard",
+    "HandoverPackage",
     "HealingStats",
     "InputError",
     "Intervention",
@@ -139,7 +143,9 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.diagnosis.causes": ["Cause", "Confidence"],
         "ctxhealth.diagnosis.replaying": ["Edit", "Replay", "replay"],
         "ctxhealth.diagnosis.verifying": ["Verification", "verify"],
+        "ctxhealth.handover.atoms": ["Atom"],
         "ctxhealth.handover.manager": ["ContextManager"],
+        "ctxhealth.handover.package": ["HandoverPackage"],
         "ctxhealth.model.detector": ["Change", "Detector", "Exchange"],
         "ctxhealth.model.errors": [
             "BudgetError",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from ctxhealth.model.errors import ContextHealthError
-from ctxhealth_cli import check, compress, diff, doctor, pack, queries, replay, secrets, tools, why
+from ctxhealth_cli import check, compress, diff, doctor, handover, pack, queries, replay, secrets, tools, why
 from ctxhealth_cli.demo.command import demo
 from ctxhealth_cli.output import BAD_INPUT, complain
 
@@ -20,6 +20,7 @@ for command in (
     check.check,
     diff.diff,
     compress.compress,
+    handover.handover,
     why.why,
     replay.replay,
     secrets.secrets,

@@ -14,9 +14,7 @@ from ctxhealth_cli.transcripts import only_transcript
 
 def session_from(name: str, store: str | None) -> Session:
     """A file's one transcript, or else the stored session whose id is or starts with `name`."""
-    if not name:
-        raise InputError("expected a session's id or a file", "SESSION_OR_FILE")
-    if name == STDIN or _is_file(name):
+    if names_file(name):
         session = Session.from_messages(only_transcript(name))
         if not session.steps:
             raise InputError("holds no reply from a model, and so no step", label(name))
@@ -28,9 +26,11 @@ def session_from(name: str, store: str | None) -> Session:
         raise SessionNotFoundError(f"{name}: no such file, and no such session in {opened.location}") from None
 
 
-def _is_file(name: str) -> bool:
+def names_file(name: str) -> bool:
     """A pipe counts. An id may be too long for a path, or the same as a folder's name."""
+    if not name:
+        raise InputError("expected a session's id or a file", "SESSION_OR_FILE")
     try:
-        return Path(name).exists() and not Path(name).is_dir()
+        return name == STDIN or (Path(name).exists() and not Path(name).is_dir())
     except (OSError, ValueError):
         return False

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ctxhealth_duckdb.database import Connection
 
 _GET = "SELECT value FROM shelves WHERE shelf = ? AND key = ?"
+# The script of the views over the shelves whose names begin so.
+_VIEWS = {"notes/": "shelf_views", "handover/": "handover_views"}
 
 
 class LocalShelves:
@@ -44,14 +46,21 @@ class LocalShelves:
 
     def show(self, db: Connection, query: str) -> None:
         """Make the views over the shelves, if the query may use one. Other queries do not pay for the copy."""
-        views = schema.script("shelf_views")
-        if any(name in query.lower() for name in re.findall(r"CREATE TEMP VIEW (\w+)", views)):
+        scripts = {prefix: schema.script(name) for prefix, name in _VIEWS.items()}
+        wanted = [
+            prefix
+            for prefix, views in scripts.items()
+            if any(name in query.lower() for name in re.findall(r"CREATE TEMP VIEW (\w+)", views))
+        ]
+        if wanted:
             lines = (
                 json.dumps({"shelf": shelf, "key": key, "value": json.loads(value)}, ensure_ascii=False)
-                for shelf, key, value in self._read("SELECT * FROM shelves")
+                for prefix in wanted
+                for shelf, key, value in self._read("SELECT * FROM shelves WHERE shelf GLOB ?", f"{prefix}*")
             )
             db.execute(schema.script("shelf_ingest"), [well_formed("\n".join(lines))])
-            db.execute(views)
+            for prefix in wanted:
+                db.execute(scripts[prefix])
 
     def _read(self, query: str, *params: str) -> list[Any]:
         if not self._file.exists():
