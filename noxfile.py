@@ -25,6 +25,7 @@ BENCHMARKS = [
     "guard_overhead",
     "packing",
     "handover",
+    "handover_saving",
 ]
 NEED_CORPUS = ["score", "guard_cost", "attribution", "guess_validation", "replay_fidelity"]
 # Each peer's release with what it needs, and the benchmarks that run it.

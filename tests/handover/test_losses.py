@@ -110,3 +110,19 @@ def test_what_ended_is_accounted_for_once():
 def test_the_views_exist_before_any_handover():
     for view in ("atoms", "lineage", "losses"):
         assert ctxhealth.sql(f"FROM {view}").fetchall() == []
+
+
+def test_evidence_hides_a_secret_that_only_the_earlier_session_gave_away():
+    made = handed_over(RULES[0], "The password is: Zq81mmTr4x")
+    made.add_message("I'll push to main with Zq81mmTr4x.", role="assistant")
+    [loss] = made.losses().contradicted
+    assert loss.evidence.startswith("I'll push to main with [secret:")
+
+
+def test_a_user_contradicts_a_pinned_rule_but_not_the_operators():
+    made = ContextManager(tokenizer="estimate", autosave=False)
+    made.add_message("Never delete the archive.", role="system")
+    made.pin(made.add_message(RULES[0])[0])
+    made.handover_to_new_session()
+    made.add_message("Actually, you can delete the archive now. Actually, you can push to main now.")
+    assert told(made.losses().contradicted) == {(RULES[0], "said_otherwise")}

@@ -52,7 +52,8 @@ def key_of(message: Message) -> str:
 
 def take(record: Record, messages: Sequence[Message], extractor: ModelExtractor | None) -> list[Atom]:
     """Returns the atoms that were made or changed, each as it is now."""
-    state, changed = record.state, {}
+    state = record.state
+    changed: dict[str, Atom] = {}
     for message, pointed in zip(messages, extractor.read(messages, state) if extractor else repeat([]), strict=False):
         index = record.messages
         atoms = state.add(message, session_id=record.session_id, index=index)
@@ -63,7 +64,7 @@ def take(record: Record, messages: Sequence[Message], extractor: ModelExtractor 
         counted = record.origin.package.tokens if record.origin and holds_package(message.text) else 0
         record.note_message(key_of(message), max(estimated(message) - counted, 0))
         rules = [atom for atom in record.standing() if atom.kind in ("constraint", "decision")] if message.text else []
-        for loss in losses.contradictions(message, index, rules):
+        for loss in losses.contradictions(message, index, rules, state._secrets):
             if (key := f"said/{loss.atom.id}") not in record.losses:
                 record.note_loss(key, loss)
     return list(changed.values())

@@ -45,7 +45,7 @@ class Journal:
 
     def append(self, entry: Entry) -> bool:
         """False, with nothing written, if there are unread entries."""
-        stamped = entry | {"format": FORMAT, "saved_at": datetime.now(UTC).isoformat()}
+        stamped: Entry = entry | {"format": FORMAT, "saved_at": datetime.now(UTC).isoformat()}
         taken, _ = self._shelves.update(self._shelf, _key(self.length), lambda old: old or stamped)
         if taken is None:
             self.length, self._last_saved_at = self.length + 1, stamped["saved_at"]

@@ -13,6 +13,7 @@ from ctxhealth.handover import documents, layout, speech, supersession
 from ctxhealth.handover.atoms import Atom, Source
 from ctxhealth.model.message import Message
 from ctxhealth.text.atoms import Passage, lifts, terms
+from ctxhealth.text.masking import Known, mask
 from ctxhealth.text.quoting import counted, printable, quote
 from ctxhealth.text.speakers import is_from_person, is_tool_output
 from ctxhealth.text.values import all_text
@@ -100,17 +101,21 @@ def loss_by_status(atom: Atom, successor: Atom | None) -> AtomLoss | None:
     return AtomLoss(atom=atom, outcome="contradicted", reason="superseded", evidence=evidence, message_index=index)
 
 
-def contradictions(message: Message, index: int, rules: Sequence[Atom]) -> Iterator[AtomLoss]:
+def contradictions(message: Message, index: int, rules: Sequence[Atom], secrets: Known) -> Iterator[AtomLoss]:
     """Rules and decisions that still stand although the message goes against them, as when a model defies its user."""
-    if not rules or not (message.role == "assistant" or is_from_person(message)):
+    if not rules or not (message.role == "assistant" or (any(x.pinned for x in rules) and is_from_person(message))):
         return
-    _, text = layout.read(documents.split(message.text)[0], Source())
-    earlier = [(rule, supersession.REACH + 1) for rule in rules]
+    _, text = layout.read(documents.split(mask(message.text, secrets))[0], Source())
+    is_model = message.role == "assistant"
+    # A user who asks for what the operator forbids, or a model that explains it, has contradicted nothing.
+    open_to_change = [rule for rule in rules if rule.speaker != "system" and (is_model or rule.pinned)]
+    earlier = [(rule, supersession.REACH + 1) for rule in open_to_change]
     for kind, said in islice(speech.statements(text, "user"), _STATEMENTS_READ):
         if kind == "question":
             continue
-        against = [found.old for found in supersession.replaced(Atom.of(kind, said), earlier)]
-        for atom in (*against, *(_broken_by(said, rules) if message.role == "assistant" else ())):
+        is_choice = earlier and (not is_model or kind == "decision")
+        against = [found.old for found in supersession.replaced(Atom.of(kind, said), earlier)] if is_choice else []
+        for atom in (*against, *(_broken_by(said, rules) if is_model else ())):
             evidence = quote(said)
             yield AtomLoss(
                 atom=atom, outcome="contradicted", reason="said_otherwise", evidence=evidence, message_index=index

@@ -89,7 +89,7 @@ class ContextManager:
         """
         given = session if isinstance(session, str) else session_of(session, store).id
         store = store or (session._store if isinstance(session, Session) else None)
-        manager = cls(**{"session_id": given, "store": store} | options)
+        manager = cls(store=store, session_id=options.pop("session_id", given), **options)
         try:
             manager._add_session(session_of(session, store))
         except SessionNotFoundError:
@@ -187,6 +187,7 @@ class ContextManager:
                 raise InputError(f"{new.session_id!r} is already part of this chain", "session_id")
             package = self.build_handover_package(max_tokens=max_tokens, task=task)
             new.begin(*lineage.inheritance(package, old.session_id, old.origin))
+            new.state._secrets = old.state._secrets
             if self._autosave:
                 self.save()
                 self._save(new)

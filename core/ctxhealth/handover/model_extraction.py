@@ -21,8 +21,9 @@ from ctxhealth.sessions.asking import ModelClient
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, joined
 from ctxhealth.text.atoms.splitting import units
 from ctxhealth.text.embedding import REST_SECONDS
-from ctxhealth.text.masking import Known, mask
+from ctxhealth.text.masking import Known, mask, secrets_in
 from ctxhealth.text.speakers import is_from_person
+from ctxhealth.text.values import all_text
 
 # Some 3,000 tokens of conversation to a call, which any model reads closely and answers within its output limit.
 CALL_CHARACTERS = 12_000
@@ -96,6 +97,8 @@ class ModelExtractor:
 
     def _own_words(self, message: Message) -> str:
         """Neither tools' results nor documents are shown, so the model cannot make rules of them."""
+        # A secret that only a tool's result gives away may be repeated in speech.
+        secrets_in(all_text(message), self._secrets)
         if message.role == "tool" or (message.role == "user" and not is_from_person(message)):
             return ""
         text, _ = documents.split(mask(message.text, self._secrets))
@@ -156,10 +159,9 @@ def _items(answer: str) -> list[Any]:
 
 def _checked(item: object, batch: list[tuple[str, str]]) -> tuple[int, Pointed]:
     match item:
-        case {"message": int(at), "kind": kind, "quote": str(quote), **rest} if (
-            kind in _KINDS and 0 <= at < len(batch) and isinstance(rest.get("replaces"), str | None)
-        ):
-            return at, Pointed(kind, _sentences_around(quote, batch[at][1]), rest.get("replaces"))
+        case {"message": int(at), "kind": kind, "quote": str(quote), **rest} if kind in _KINDS and 0 <= at < len(batch):
+            if isinstance(replaces := rest.get("replaces"), str | None):
+                return at, Pointed(kind, _sentences_around(quote, batch[at][1]), replaces)
     raise InputError("it does not follow the schema")
 
 
