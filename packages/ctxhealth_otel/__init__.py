@@ -1,0 +1,4 @@
+"""Exporting steps and findings through OpenTelemetry.
+
+PYTEST_DONT_REWRITE
+"""

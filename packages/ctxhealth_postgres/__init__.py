@@ -1,0 +1,4 @@
+"""A store that several machines share.
+
+PYTEST_DONT_REWRITE
+"""
