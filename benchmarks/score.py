@@ -10,7 +10,7 @@ from scoring.corpus import DEFAULT_CORPUS, Corpus
 from scoring.measures import MEASURES
 from scoring.systems import Baseline, Product
 
-DEFAULT_MEASURES = ["quiet", "planted", "attribute", "compress", "tools"]
+DEFAULT_MEASURES = ["quiet", "planted", "attribute", "compress", "handover", "tools"]
 
 
 def main() -> int:

@@ -23,13 +23,16 @@ from ctxhealth.text.atoms.patterns import Cue
 GAP = "…"
 # How many statements back "make it Friday" can reach, and how many a change that has no word in common can.
 REACH, SHORT_REACH = 12, 2
-# With the default embedder, statements on different matters seldom score above this.
+# A cautious guess at the cosine of two choices of one kind; it only widens the reach of an outright change of mind.
 _RELATED = 0.45
 
 _WORD = re.compile(r"[\w$€£#][\w'./@:-]*(?<![.:])")
 _PERMISSION = Cue(r"\b(?:can|may|fine|ok|okay|allowed|free to|go ahead|no need|lifted|fair game|worry|matter|apply)\b")
 _LEAVE = Cue(r"\b(?:you (?:can|may)|(?:fine|ok|okay|free|allowed) to)\b(?!.*\?)")
 _MEANS = Cue(r"\b(?:(?:ship|pay|fly|host|send)(?: it)? (?:with|on|via)|stay at)\b")
+_STANDING = Cue(r"\b(?:always|all|every|only|must)\b")
+_THIS_CASE = Cue(r"\b(?:this|these) \w")
+_AN_ITEM = Cue(r"\bones?\b")
 _UNDO = Cue(r"\b(?:(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|what)|take (?:that|it) back)\b")
 _CHOOSING = "use go take make like want prefer choose pick decide decision agree settle stick put keep plan"
 
@@ -90,6 +93,8 @@ def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -
         return None
     if not now.is_change and (then.is_unsettled or now.is_addition or (now.is_remark and not then.is_remark)):
         return None
+    if _STANDING.search(old.text) and _THIS_CASE.search(new.text) and not now.is_change:
+        return None
     is_elsewhere = differ(now.scope - then.keys, then.scope - now.keys)
     if now.retracts and now.topic - now.scope == then.topic - then.scope != set() and " for " not in then.text:
         is_elsewhere = False  # The place is the very thing that has changed.
@@ -145,6 +150,8 @@ def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
     is_specific = bool(sorts - GENERIC)
     if extra and missing and not (is_specific and now.is_change and not shared and len(extra | missing) < 2):
         return None
+    if old.kind == "constraint" and not _may_amend(new, old):
+        return None
     if now.is_change or now.hints:
         is_bare = not now.topic and distance <= REACH
         if now.scope - then.keys and old.kind == "constraint" and not now.is_change:
@@ -159,6 +166,22 @@ def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
         is_match = len(sorts) == 1 and not extra and _is_same_matter(new, old, min(sorts), distance)
     spans = [(each.start, each.end) for each in then.options if each.sort in ours]
     return Replacement(old, Evidence.OPTION, _remainder(old, now, spans)) if is_match else None
+
+
+def _may_amend(new: Atom, rule: Atom) -> bool:
+    """To mention another option does not change a rule: "actually, the first one is $120"."""
+    now, then = claim(new), claim(rule)
+    if then.sides and not now.sides and _AN_ITEM.search(new.text):
+        return False
+    if (
+        now.topic <= then.keys
+        and (now.words[1:] or now.retracts)
+        and (now.topic or "is" not in now.words or now.retracts)
+    ):
+        return True
+    if new.kind in ("constraint", "decision") and now.topic & then.topic:
+        return True
+    return not (then.sides or _STANDING.search(rule.text)) and (now.is_change or now.is_choice)
 
 
 def _is_same_matter(new: Atom, old: Atom, sort: str, distance: int) -> bool:

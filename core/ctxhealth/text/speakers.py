@@ -9,7 +9,7 @@ from ctxhealth.text.summaries import announces_summary
 # How a guard's own notes to the model begin.
 NOTE_MARK = "[ctxhealth]"
 _TOOL_OUTPUT = re.compile(
-    r"\s*(?:[\[<#*` ]*(?:observation|(?:tool|function|command|code|execution)[ _-]?(?:output|result|response)s?|stdout"
+    r"\s*+(?:[\[<#*` ]*+(?:observation|(?:tool|function|command|code|execution)[ _-]?(?:output|result|response)s?|stdout"
     r"|output|result)\b[^\n:>\]]{0,60}[:>\]\n]|[\[{]\s*[\"{\[]|Traceback \()",
     re.IGNORECASE,
 )
