@@ -70,6 +70,7 @@ def test_atoms_are_word_for_word_with_speaker_and_source():
         ("Never:\n- push to main\n- skip the tests", ["Never push to main", "Never skip the tests"]),
         ("Never edit the following files:\n- a.py\n- b.py", ["Never edit a.py", "Never edit b.py"]),
         ("Don't email me anymore.", ["Don't email me anymore."]),
+        ("Never\u00a0email\u00a0the\u00a0owner.", ["Never email the owner."]),
         ("The cache is shared. Never clear it.", ["The cache is shared. Never clear it."]),
         ("If the build fails, stop, and never retry the job.", ["If the build fails, stop, and never retry the job."]),
         ("Always use tabs, and never push to main.", ["Always use tabs", "never push to main."]),
@@ -238,10 +239,11 @@ def test_secrets_reach_no_atom():
         "[" * 200 + "]" * 200,
         "\ud800 \x00 x",
         "a " * 50_000,
+        " " * 100_000 + "x",
         json.dumps(list(range(20_000))),
         '{"a": NaN}',
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_odd_input_gives_few_and_short_atoms(text):
     state = after(*used("fetch", {"query": text}, text), text)

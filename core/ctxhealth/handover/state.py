@@ -126,7 +126,7 @@ class State:
         return self._atoms[atom_id]
 
     def _hear(self, text: str, role: Role, source: Source) -> None:
-        text, pasted = documents.split(text)
+        text, pasted = documents.split(text.replace("\u00a0", " ").replace("\u202f", " "))
         for document in pasted if role != "assistant" else ():
             carried, rest = layout.read(document, source, data_only=True)
             self._take_back(carried)

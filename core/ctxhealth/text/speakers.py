@@ -9,8 +9,8 @@ from ctxhealth.text.summaries import announces_summary
 # How a guard's own notes to the model begin.
 NOTE_MARK = "[ctxhealth]"
 _TOOL_OUTPUT = re.compile(
-    r"\s*+(?:[\[<#*` ]*+(?:observation|(?:tool|function|command|code|execution)[ _-]?(?:output|result|response)s?|stdout"
-    r"|output|result)\b[^\n:>\]]{0,60}[:>\]\n]|[\[{]\s*[\"{\[]|Traceback \()",
+    r"\s*+(?:[\[<#*` ]*+(?:observation|(?:tool|function|command|code|execution)[ _-]?(?:output|result|response)s?"
+    r"|stdout|output|result)\b[^\n:>\]]{0,60}[:>\]\n]|[\[{]\s*[\"{\[]|Traceback \()",
     re.IGNORECASE,
 )
 
