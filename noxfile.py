@@ -14,7 +14,7 @@ PINS = ["--upgrade"] if os.environ.get("LATEST") else ["--constraint", str(ROOT 
 # Each has an extra, a `test-` dependency group, a folder under tests/integrations and an environment of its own.
 FRAMEWORKS = ["langchain", "langgraph", "crewai", "pydantic-ai", "openai-agents"]
 # CrewAI holds these back, and so cannot share an environment with the others.
-HELD_BACK = ("openai", "anthropic", "rich", "tokenizers")
+HELD_BACK = ("openai", "anthropic", "rich", "tokenizers", "opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http")
 BENCHMARKS = [
     "overhead",
     "storage",
@@ -82,7 +82,7 @@ def imports(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """Strict mypy on the source."""
     extras = ",".join(name for name in FRAMEWORKS if name != "crewai")
-    session.install(*PINS, "-e", f".[{extras},embeddings]", "anthropic", *group("types"))
+    session.install(*PINS, "-e", f".[{extras},embeddings,otel,postgres]", "anthropic", *group("types"))
     session.run("mypy", "--exclude", "ctxhealth_crewai")
 
 
@@ -140,8 +140,8 @@ def clients(session: nox.Session, age: str) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The core, the store and the command line, with no framework installed. Downloads an embedding model once."""
-    session.install(*PINS, "-e", ".[embeddings]", *group("test"))
+    """All but the adapters, with no framework installed. Needs PostgreSQL and Chromium; downloads a model once."""
+    session.install(*PINS, "-e", ".[embeddings,otel,postgres]", *group("test-core"))
     run_pytest(session, "tests", "--ignore", "tests/integrations")
 
 
