@@ -1,4 +1,4 @@
-"""Part of ctxhealth.
+"""The command line.
 
 PYTEST_DONT_REWRITE
 """

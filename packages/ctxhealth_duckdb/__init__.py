@@ -1,4 +1,4 @@
-"""Part of ctxhealth.
+"""The default store: a folder with a write-ahead file and a DuckDB history.
 
 PYTEST_DONT_REWRITE
 """

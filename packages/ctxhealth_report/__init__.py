@@ -1,4 +1,4 @@
-"""Part of ctxhealth.
+"""Reports on a store, as text and as pages.
 
 PYTEST_DONT_REWRITE
 """
