@@ -85,6 +85,19 @@ class LocalCheckpoints:
                 _run(db, "remove_thread", [(thread,)])
             self._file.empty_log()
 
+    def holding(self, threads: Collection[str]) -> set[str]:
+        """Those of the threads that have anything stored."""
+        if not self._file.exists():
+            return set()
+        with self._file.transaction(writing=False) as db:
+            return {thread for (thread,) in db.execute(_sql("holding"), [_json(list(threads))])}
+
+    def erase(self, threads: Collection[str]) -> None:
+        if self._file.exists():
+            with self._file.transaction(writing=True) as db:
+                _run(db, "remove_thread", [(thread,) for thread in threads])
+            self._file.scrub()
+
     def copy_thread(self, source: str, target: str) -> None:
         if self._file.exists():
             with self._file.transaction(writing=True) as db:

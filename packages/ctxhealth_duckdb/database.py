@@ -16,18 +16,18 @@ from ctxhealth_duckdb.tail import Batch
 
 Connection = duckdb.DuckDBPyConnection
 # Older clients can open the file, and small blocks keep a young store small.
-_NEW_FILE = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 32768"
+NEW_FILE = "STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 32768"
 # Appending rewrites a table's last row group, so a small one keeps each fold short.
-_APPENDING = "ROW_GROUP_SIZE 16384"
-_HELD = "another connection holds it, so new events wait beside it until that closes"
+APPENDING = "ROW_GROUP_SIZE 16384"
+HELD = "another connection holds it, so new events wait beside it until that closes"
 
 
 class HeldError(StoreError):
     """The file cannot be written, though a copy can. `here` means that this process may have it open."""
 
-    def __init__(self, path: Path, cause: str = _HELD, *, here: bool) -> None:
+    def __init__(self, path: Path, cause: str = HELD, *, here: bool) -> None:
         super().__init__(f"{path}: {cause}")
-        self.here = here
+        self.cause, self.here = cause, here
 
 
 def connect() -> Connection:
@@ -39,10 +39,13 @@ def connect() -> Connection:
     return db
 
 
+def literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
 def attach(db: Connection, path: Path, options: str) -> None:
-    literal = "'" + str(path).replace("'", "''") + "'"
     try:
-        db.execute(f"ATTACH {literal} AS history (TYPE duckdb, {options})")
+        db.execute(f"ATTACH {literal(path)} AS history (TYPE duckdb, {options})")
     except duckdb.Error as error:
         text = str(error).lower()
         here = any(words in text for words in ("already attached", "unique file handle", "in the process of being"))
@@ -69,7 +72,7 @@ def writing(db: Connection, path: Path) -> Iterator[None]:
     try:
         if not path.exists():
             _create(db, path)
-        attach(db, path, _APPENDING)
+        attach(db, path, APPENDING)
         try:
             migrate(db, path)
             yield
@@ -129,15 +132,21 @@ def _transaction(db: Connection) -> Iterator[None]:
     db.commit()
 
 
-def _create(db: Connection, path: Path) -> None:
-    """Under another name first, so that a kill cannot leave half a file."""
+def clear_draft(path: Path) -> Path:
+    """The name under which the file is made anew, free of what a killed attempt left."""
     draft = path.with_suffix(".new")
     for leftover in path.parent.glob(f"{draft.name}*"):
         leftover.unlink()
+    return draft
+
+
+def _create(db: Connection, path: Path) -> None:
+    """Under another name first, so that a kill cannot leave half a file."""
+    draft = clear_draft(path)
     # DuckDB would replay a removed file's log into the new one.
     with suppress(FileNotFoundError):
         path.with_name(f"{path.name}.wal").replace(path.with_name(f"{path.name}.wal.old"))
-    attach(db, draft, _NEW_FILE)
+    attach(db, draft, NEW_FILE)
     try:
         draft.chmod(PRIVATE_FILE)
         migrate(db, draft)

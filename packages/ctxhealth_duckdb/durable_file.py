@@ -10,7 +10,7 @@ from ctxhealth.model.errors import StoreError
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
-from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, version_of
+from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, scrub, version_of
 
 FORMAT = 1
 # Giving up fails the caller's run, so this allows for a long queue of writers on a slow disk.
@@ -55,6 +55,11 @@ class DurableFile(SqliteFile):
         """Until then, the log holds old copies of what was deleted."""
         with self._open() as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def scrub(self) -> None:
+        if self.exists():
+            with self._open() as db:
+                scrub(db, BUSY_SECONDS)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

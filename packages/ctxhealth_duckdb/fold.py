@@ -22,9 +22,14 @@ def fold(db: database.Connection, folder: Folder, tail: Tail) -> None:
     """Call this under the folder's lock. A kill at any point loses nothing and doubles nothing."""
     tail.notice_lost_history()
     with database.writing(db, folder.history):
-        for batch in tail.batches():
-            database.ingest(db, batch)
-            tail.discard(batch)
+        move(db, tail)
+
+
+def move(db: database.Connection, tail: Tail, end: int | None = None) -> None:
+    """Into the attached file: the events up to the sequence number `end`, or all that are there now."""
+    for batch in tail.batches(end):
+        database.ingest(db, batch)
+        tail.discard(batch)
 
 
 def _fold_patiently(folder: Folder) -> None:

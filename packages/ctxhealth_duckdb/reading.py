@@ -22,9 +22,15 @@ _turn = threading.RLock()
 
 
 @contextmanager
+def turn() -> Iterator[None]:
+    with no_fork(), _turn:
+        yield
+
+
+@contextmanager
 def reading(db: database.Connection, folder: Folder, tail: Tail) -> Iterator[None]:
     """Attach everything recorded so far, read-only. A store that does not exist reads as an empty one."""
-    with no_fork(), _turn, ExitStack() as cleanup:
+    with turn(), ExitStack() as cleanup:
         try:
             if folder.exists():
                 with folder.locked(LOCK_SECONDS):

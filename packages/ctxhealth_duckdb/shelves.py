@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from ctxhealth.text.encoding import well_formed
@@ -44,13 +44,24 @@ class LocalShelves:
             self._file.empty_log()
         return old, new
 
+    def holding(self, shelves: Collection[str]) -> set[str]:
+        """Those of the shelves that are not empty."""
+        query = "SELECT DISTINCT shelf FROM shelves WHERE shelf IN (SELECT value FROM json_each(?))"
+        return {shelf for (shelf,) in self._read(query, json.dumps(list(shelves)))}
+
+    def erase(self, shelves: Collection[str]) -> None:
+        if self._file.exists():
+            with self._file.transaction(writing=True) as db:
+                db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in shelves])
+            self._file.scrub()
+
     def show(self, db: Connection, query: str) -> None:
         """Make the views over the shelves, if the query may use one. Other queries do not pay for the copy."""
         scripts = {prefix: schema.script(name) for prefix, name in _VIEWS.items()}
         wanted = [
             prefix
             for prefix, views in scripts.items()
-            if any(name in query.lower() for name in re.findall(r"CREATE TEMP VIEW (\w+)", views))
+            if any(name in query.lower() for name in re.findall(r"CREATE TEMP \w+ (\w+)", views))
         ]
         if wanted:
             lines = (

@@ -73,6 +73,17 @@ def prepare(db: sqlite3.Connection, *, settings: str, tables: str, version: int,
             time.sleep(0.01)
 
 
+def scrub(db: sqlite3.Connection, patience: float) -> None:
+    """Leave no deleted byte in the file or its log. `secure_delete` misses the copies that moving a row leaves."""
+    db.execute("VACUUM")
+    deadline = time.monotonic() + patience
+    # It does not wait for another connection's checkpoint, and says so in its result and not by an error.
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("another program is reading it; close that, then try again")
+        time.sleep(0.01)
+
+
 def _close_all() -> None:
     """SQLite loses committed rows if a connection is open across a fork."""
     for file in list(_files):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from ctxhealth.model.errors import StoreError
 from ctxhealth.model.intervention import Spend
-from ctxhealth.model.store import Params, QueryResult, Row
+from ctxhealth.model.store import Forgotten, Params, QueryResult, Row
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import no_fork
 from ctxhealth.text.encoding import well_formed
@@ -53,9 +53,22 @@ class DuckDBStore:
             self._number()
         return self._tail.reserve_steps(wanted)
 
-    def append(self, rows: Sequence[Row]) -> None:
-        self._tail.append(rows)
+    def append(self, rows: Sequence[Row], *, mark: int | None = None) -> None:
+        self._tail.append(rows, mark=mark)
         self._unfolded_since = self._unfolded_since or time.time()
+
+    def forget(self, session_ids: Collection[str], *, dry_run: bool = False) -> list[str]:
+        with no_fork():
+            from ctxhealth_duckdb.forgetting import Eraser
+
+            # Its own connection, so that this process's recording thread is not held up.
+            with closing(Tail(self._folder)) as tail:
+                eraser = Eraser(self._folder, tail, self._checkpoints, self._shelves)
+                asked = {well_formed(each) for each in session_ids}
+                return eraser.find(asked) if dry_run else eraser.erase(asked)
+
+    def forgotten(self, mark: int | None) -> Forgotten:
+        return self._tail.forgotten(mark)
 
     def spent(self, session_id: str) -> Spend:
         # Its own connection, since the recording thread may hold the other while it waits to write.

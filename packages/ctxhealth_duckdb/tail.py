@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ctxhealth.model.errors import StoreError, StoreReplacedError
 from ctxhealth.model.intervention import Spend
-from ctxhealth.model.store import Row
+from ctxhealth.model.store import Forgotten, Row
 from ctxhealth.plugins.forks import no_fork
+from ctxhealth.sessions.forgetting import tombstone
 from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import Folder
-from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, version_of
+from ctxhealth_duckdb.sqlite_file import SqliteFile, connect, prepare, scrub, version_of
 
 # Only background threads wait on this. A commit takes about a millisecond, so it allows for a long queue of writers.
 BUSY_SECONDS = 10.0
@@ -77,12 +79,35 @@ class Tail(SqliteFile):
                 if not self._folder.history.exists():
                     db.execute("UPDATE state SET generation = random(), folded = 0 WHERE folded")
 
-    def append(self, rows: Sequence[Row]) -> None:
+    def append(self, rows: Sequence[Row], *, mark: int | None = None) -> None:
         # A value that is not JSON, such as a plugin may put in a finding, must not hold up the rows around it.
         events = [(row.table, well_formed(json.dumps(row.fields, ensure_ascii=False, default=str))) for row in rows]
         with self._writing(recording=True) as db:
+            if mark is not None and _mark(db) > mark:
+                raise StoreReplacedError(f"{self._folder.path}: a session was forgotten meanwhile")
             db.executemany("INSERT INTO events (target, fields) VALUES (?, ?)", events)
             db.executemany(_ADD_SPEND, [_spend(row.fields) for row in rows if row.table == "steps"])
+
+    def forgotten(self, mark: int | None) -> Forgotten:
+        with self._open(recording=True) as db:
+            if mark is None:
+                return Forgotten(_mark(db))
+            found = dict(db.execute("SELECT tombstone, mark FROM tombstones WHERE mark > ? ORDER BY mark", [mark]))
+        return Forgotten(max(found.values(), default=mark), frozenset(found))
+
+    def bury(self, session_ids: Collection[str]) -> int:
+        """Make the writers let go of these sessions. No event after the sequence number returned builds on them."""
+        with self._writing(recording=True) as db:
+            # By the clock, so that marks go on growing in a store that was deleted and made anew.
+            mark = max(_mark(db) + 1, time.time_ns())
+            db.executemany("INSERT INTO tombstones VALUES (?, ?)", [(mark, tombstone(each)) for each in session_ids])
+            db.executemany("DELETE FROM heads WHERE session_id = ?", [(each,) for each in session_ids])
+            return _end(db)
+
+    def scrub(self) -> None:
+        if self._folder.tail.exists():
+            with self._open() as db:
+                scrub(db, BUSY_SECONDS)
 
     def spent(self, session_id: str) -> Spend:
         if not self._folder.tail.exists():
@@ -97,12 +122,12 @@ class Tail(SqliteFile):
         with self._open() as db:
             return int(db.execute("SELECT count(*) FROM events").fetchone()[0])
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, end: int | None = None) -> Iterator[Batch]:
         """What is there now. Events that arrive meanwhile are left, so that busy writers cannot keep a fold going."""
         if not self._folder.tail.exists():
             return
         with self._open() as db:
-            [(end,)] = db.execute("SELECT coalesce(max(seq), 0) FROM events")
+            end = _end(db) if end is None else end
             generation = _generation(db)
         last = 0
         while last < end:
@@ -163,6 +188,14 @@ def _spend(step: Mapping[str, Any]) -> tuple[str, float, float]:
     """Tokens go in as a float, which SQLite takes at any size."""
     sent = step.get("input_tokens", 0 if "error" in step else step.get("estimated_input_tokens", 0))
     return well_formed(step["session_id"]), float(sent + step.get("output_tokens", 0)), step.get("cost_usd", 0)
+
+
+def _end(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
+
+
+def _mark(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(mark), 0) FROM tombstones").fetchone()[0])
 
 
 def _generation(db: sqlite3.Connection) -> int:

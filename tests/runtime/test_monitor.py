@@ -128,10 +128,10 @@ def stall(store, monkeypatch):
     opened, stuck, release = open_store(str(store)), threading.Event(), threading.Event()
     append = opened.append
 
-    def slow(rows):
+    def slow(rows, **options):
         stuck.set()
         assert release.wait(30)
-        append(rows)
+        append(rows, **options)
 
     monkeypatch.setattr(opened, "append", slow)
     yield stuck, release
@@ -160,7 +160,7 @@ def test_a_full_queue_drops_and_counts(stall, monkeypatch, own_faults):
 
 
 def test_a_failing_store_still_gives_findings_and_catches_up(store, monkeypatch, own_faults):
-    def full(rows):
+    def full(rows, **options):
         raise StoreError("no space left")
 
     heard = []

@@ -40,6 +40,9 @@ class Recent(Generic[K, V]):
         """Oldest first."""
         return list(self._items.values())
 
+    def keys(self) -> list[K]:
+        return list(self._items)
+
     def clear(self) -> None:
         self._items.clear()
 

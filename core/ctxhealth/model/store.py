@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -17,6 +17,13 @@ class Row(NamedTuple):
 
     table: str
     fields: dict[str, Any]
+
+
+class Forgotten(NamedTuple):
+    """`mark` grows with each `Store.forget`. `tombstones` are made by `sessions.forgetting.tombstone`."""
+
+    mark: int
+    tombstones: frozenset[str] = frozenset()
 
 
 class QueryResult(Protocol):
@@ -66,8 +73,20 @@ class Store(Protocol):
         Called before every batch, even with nothing wanted. Raises `StoreReplacedError` once if earlier rows are gone.
         """
 
-    def append(self, rows: Sequence[Row]) -> None:
-        """Write all of the rows durably, or none."""
+    def append(self, rows: Sequence[Row], *, mark: int | None = None) -> None:
+        """Write all of the rows durably, or none.
+
+        Raises `StoreReplacedError` if a session was forgotten after `mark`, as the rows may build on what is gone.
+        """
+
+    def forget(self, session_ids: Collection[str], *, dry_run: bool = False) -> list[str]:
+        """Erase all that these sessions and their replays left, from every file. Returns the ids that it found.
+
+        Other sessions stay whole whenever it is interrupted, and the same call then finishes the work.
+        """
+
+    def forgotten(self, mark: int | None) -> Forgotten:
+        """The sessions forgotten after `mark`; with None, only the present mark. Asked before every batch."""
 
     def spent(self, session_id: str) -> Spend:
         """What a session's steps have used, in all processes. An agent waits for this, so it must be quick."""

@@ -31,6 +31,8 @@ class Origin:
     capture: Capture
     settings: Settings
     listeners: list[Listener] = field(default_factory=list)
+    # The framework's own id for the conversation, if the session has another.
+    thread: str | None = None
 
 
 class Marks(NamedTuple):

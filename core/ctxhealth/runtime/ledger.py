@@ -14,6 +14,7 @@ from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallStarted, Event, Guarded, Labelled, Origin, ToolRan
 from ctxhealth.runtime.live import LiveSession
 from ctxhealth.sessions.episodes import settle
+from ctxhealth.sessions.forgetting import tombstone, without_sessions
 from ctxhealth.sessions.writing import SessionWriter
 
 # A session beyond these many is forgotten; if it comes back, its next request is read afresh. The first limit is
@@ -34,6 +35,8 @@ class Ledger:
         # Many sessions may send one pack, which has a row for each of its items.
         self._written_packs: Recent[str, bool] = Recent(MAX_IDLE)
         self._retry_at = 0.0
+        # How far it has followed what the store forgets.
+        self._mark: int | None = None
 
     @property
     def waiting(self) -> int:
@@ -47,6 +50,11 @@ class Ledger:
 
     def enter(self, events: Sequence[Event | Labelled]) -> list[tuple[Origin, Finding]]:
         """Analyse events, and return what they raised."""
+        if events and time.monotonic() >= self._retry_at:
+            try:
+                self._drop_forgotten()
+            except Exception as error:
+                self._failed(error)
         first_steps = self._reserve(events)
         raised = []
         for event in events:
@@ -76,7 +84,11 @@ class Ledger:
         """Hand the waiting rows to the store. After a failure it is left alone for a while, unless we `insist`."""
         if self._rows and (insist or time.monotonic() >= self._retry_at):
             try:
-                self._store.append(self._rows)
+                try:
+                    self._store.append(self._rows, mark=self._mark)
+                except StoreReplacedError:
+                    self._drop_forgotten()
+                    self._store.append(self._rows, mark=self._mark)
                 self._rows.clear()
             except Exception as error:
                 self._failed(error)
@@ -89,6 +101,19 @@ class Ledger:
         if step >= 0:
             event.step, event.label = step, event.label or f"step-{step}"
             SessionWriter(event.session_id, self._rows).checkpoint(event.label, step)
+
+    def _drop_forgotten(self) -> None:
+        """A forgotten session that goes on starts afresh, or its findings could quote what was erased."""
+        self._mark, tombstones = self._store.forgotten(self._mark)
+        if tombstones:
+            known = {*self._running.keys(), *self._idle.keys()}
+            known.update(row.fields["session_id"] for row in self._rows if "session_id" in row.fields)
+            gone = {session_id for session_id in known if tombstone(session_id) in tombstones}
+            for session_id in gone:
+                self._running.pop(session_id)
+                self._idle.pop(session_id)
+            self._rows[:] = without_sessions(self._rows, gone)
+            self._written_packs.clear()
 
     def _forget_written(self) -> None:
         self._written_packs.clear()

@@ -92,6 +92,8 @@ class LiveSession:
                     self.writer.recovery(episode)
         self.writer.capture = event.origin.capture
         self.writer.tags(event.origin.tags)
+        if event.origin.thread:
+            self.writer.thread(event.origin.thread)
         notices = self._analyzer.take_notices()
         if notices:
             self.notices = (*self.notices, *notices)[-_MAX_NOTICES:]

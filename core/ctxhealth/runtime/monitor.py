@@ -56,8 +56,8 @@ class Monitor:
         """Begin a root run. Its session is the one given to the monitor or to `session()`, else the first id here."""
         scope = current_scope()
         lasting = self._session_id or (scope and scope.session_id)
-        if not lasting and conversation_id not in (None, ""):
-            lasting = str(conversation_id)
+        thread = None if conversation_id in (None, "") else str(conversation_id)
+        lasting = lasting or thread
         origin = Origin(
             number=next(_run_numbers),
             session_id=lasting or str(run_id or uuid.uuid4()),
@@ -68,6 +68,7 @@ class Monitor:
             capture=self._capture,
             settings=self._settings,
             listeners=[self._on_finding] if self._on_finding is not None else [],
+            thread=None if thread == lasting else thread,
         )
         note_latest(origin.session_id)
         return Run(origin, self._location, self._agent or (scope.agent if scope else None), self._freeze)

@@ -53,6 +53,7 @@ class SessionWriter:
         self._contents: Recent[tuple[str, Capture], str] = Recent(_REMEMBERED_CONTENTS)
         self._documents: Recent[str, tuple[tuple[str, Capture, object], str]] = Recent(_REMEMBERED_DOCUMENTS)
         self._tags: set[str] = set()
+        self._thread: str | None = None
         self._secrets = Known()
 
     @property
@@ -63,6 +64,7 @@ class SessionWriter:
         """Refer to nothing written so far, as it may not have reached the store."""
         for memory in (self._steps, self._contents, self._documents, self._tags):
             memory.clear()
+        self._thread = None
 
     def step(self, step: Step, previous: int | None) -> list[str]:
         """`previous` is the step that this one follows in its conversation. Returns the rows of the calls it makes."""
@@ -188,6 +190,12 @@ class SessionWriter:
             self._tags.add(tag)
             shown = self._filter.label(tag)
             self._add("tags", id=digest([self._session_id, shown]), tag=shown)
+
+    def thread(self, thread: str) -> None:
+        """Lets `forget` find the graph state of a session that is not named after its thread."""
+        if thread != self._thread:
+            self._thread = thread
+            self._add("threads", id=digest([self._session_id, thread]), thread=thread)
 
     def _add(self, table: str, **fields: Any) -> str:
         fields = {"id": os.urandom(12).hex(), "session_id": self._session_id} | fields

@@ -32,6 +32,11 @@ ORDER BY path, task, position;
 -- name: threads_of
 SELECT DISTINCT thread FROM checkpoints WHERE run IN (SELECT value FROM json_each(?));
 
+-- name: holding
+SELECT wanted.value FROM json_each(?) AS wanted
+WHERE EXISTS (SELECT * FROM checkpoints WHERE thread = wanted.value)
+    OR EXISTS (SELECT * FROM pieces WHERE thread = wanted.value);
+
 -- name: hide
 UPDATE checkpoints SET hidden = 1 WHERE thread = ? AND namespace = ? AND id = ?;
 

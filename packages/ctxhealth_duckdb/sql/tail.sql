@@ -13,3 +13,7 @@ CREATE TABLE IF NOT EXISTS heads (
 -- `numbered` that `heads` covers the steps in it.
 CREATE TABLE IF NOT EXISTS state (generation INTEGER NOT NULL, folded INTEGER NOT NULL, numbered INTEGER NOT NULL);
 INSERT INTO state SELECT random(), 0, 0 WHERE NOT EXISTS (SELECT * FROM state);
+
+-- Tells the processes that are recording which sessions were forgotten, by a hash of the id.
+CREATE TABLE IF NOT EXISTS tombstones (mark INTEGER NOT NULL, tombstone TEXT NOT NULL, PRIMARY KEY (mark, tombstone))
+WITHOUT ROWID;

@@ -111,6 +111,9 @@ CREATE TABLE internal.labels (id VARCHAR, session_id VARCHAR, step BIGINT, label
 
 CREATE TABLE internal.tags (id VARCHAR, session_id VARCHAR, tag VARCHAR);
 
+-- The framework's thread or conversation, where the session has another id.
+CREATE TABLE internal.threads (id VARCHAR, session_id VARCHAR, thread VARCHAR);
+
 -- A replay's origin. `parent_id` is null if that was a transcript, which is in no store.
 CREATE TABLE internal.parents (id VARCHAR, session_id VARCHAR, parent_id VARCHAR, step BIGINT);
 
