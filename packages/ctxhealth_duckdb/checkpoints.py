@@ -8,14 +8,11 @@ import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ctxhealth.model.checkpoints import Address, Contents, Entry, Piece, Write
-from ctxhealth.model.errors import StoreError
-from ctxhealth.model.memo import Memo
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.durable_file import DurableFile
 from ctxhealth_duckdb.folder import Folder
+from ctxhealth_duckdb.pieces import PieceReader, new_pieces
 
-# Each turn of a thread loads its whole history. This holds that of a few dozen long threads.
-_REMEMBERED_BYTES = 32_000_000
 _CONDITIONS = {"thread": "AND thread = :thread", "namespace": "AND namespace = :namespace", "id": "AND id <= :id"}
 _json = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -23,8 +20,7 @@ _json = json.JSONEncoder(separators=(",", ":")).encode
 class LocalCheckpoints:
     def __init__(self, folder: Folder) -> None:
         self._file = DurableFile(folder, "checkpoints.sqlite", tables="checkpoint_tables")
-        # A key always means the same piece, so nothing that another process does can make these stale.
-        self._read: Memo[str, Piece] = Memo(_REMEMBERED_BYTES)
+        self._reader = PieceReader(str(self._file.path))
 
     def put(self, entry: Entry, values: Collection[Piece]) -> None:
         row = (*entry.address, entry.parent, entry.run, entry.hidden, _json(entry.channels), entry.kind, entry.data)
@@ -108,35 +104,27 @@ class LocalCheckpoints:
             return None
         keys = {name: key for name, key in json.loads(row[0]).items() if channels is None or name in channels}
         writes = [each for each in db.execute(_sql("writes"), address) if channels is None or each[3] in channels]
-        found = self._pieces(db, address.thread, {*keys.values(), *(each[4] for each in writes)})
+        wanted = {*keys.values(), *(each[4] for each in writes)}
+        found = self._reader.read(address.thread, wanted, functools.partial(_fetch_pieces, db))
         return Contents(
             {name: found[key] for name, key in keys.items()},
             [Write(path, task, position, channel, found[key]) for path, task, position, channel, key in writes],
         )
 
-    def _pieces(self, db: sqlite3.Connection, thread: str, keys: set[str]) -> dict[str, Piece]:
-        """One query for each level of the trees."""
-        found = {key: known for key in keys if (known := self._read.get(key))}
-        if wanted := keys - found.keys():
-            rows = db.execute(_sql("pieces"), [thread, _json(list(wanted))]).fetchall()
-            if len(rows) < len(wanted):
-                raise StoreError(f"{self._file.path}: is damaged: part of a checkpoint of {thread!r} is missing")
-            children = [json.loads(row[2]) for row in rows]
-            below = self._pieces(db, thread, {key for each in children for key in each})
-            for (key, kind, _, data), each in zip(rows, children, strict=True):
-                found[key] = Piece(key, kind, data, tuple(below[child] for child in each))
-                self._read.put(key, found[key], len(data))
-        return found
+
+def _fetch_pieces(db: sqlite3.Connection, thread: str, keys: list[str]) -> list[tuple[str, str, list[str], bytes]]:
+    rows = db.execute(_sql("pieces"), [thread, _json(keys)])
+    return [(key, kind, json.loads(children), data) for key, kind, children, data in rows]
 
 
 def _add_pieces(db: sqlite3.Connection, thread: str, pieces: Iterable[Piece]) -> None:
-    """A stored piece has all of its children stored, so only what is new is visited."""
-    while level := {each.key: each for each in pieces}:
-        [(missing,)] = db.execute(_sql("missing_pieces"), {"thread": thread, "keys": _json(list(level))})
-        new = [level[key] for key in json.loads(missing)]
-        rows = [(thread, key, kind, _json([each.key for each in children]), data) for key, kind, data, children in new]
-        db.executemany(_sql("add_piece"), rows)
-        pieces = [child for each in new for child in each.children]
+    def missing(keys: list[str]) -> Iterable[str]:
+        [(found,)] = db.execute(_sql("missing_pieces"), {"thread": thread, "keys": _json(keys)})
+        return map(str, json.loads(found))
+
+    new = new_pieces(pieces, missing)
+    rows = [(thread, key, kind, _json([each.key for each in children]), data) for key, kind, data, children in new]
+    db.executemany(_sql("add_piece"), rows)
 
 
 def _run(db: sqlite3.Connection, name: str, rows: Collection[Sequence[str] | Mapping[str, str]]) -> None:

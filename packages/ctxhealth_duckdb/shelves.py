@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from ctxhealth.text.encoding import well_formed
@@ -15,6 +15,8 @@ from ctxhealth_duckdb.folder import Folder
 if TYPE_CHECKING:
     from ctxhealth_duckdb.database import Connection
 
+# Gives the shelf, the key and the JSON of each value on the shelves whose names begin so.
+Shelved = Callable[[str], Iterable[tuple[str, str, str]]]
 _GET = "SELECT value FROM shelves WHERE shelf = ? AND key = ?"
 # The script of the views over the shelves whose names begin so.
 _VIEWS = {"notes/": "shelf_views", "handover/": "handover_views"}
@@ -55,7 +57,10 @@ class LocalShelves:
                 db.executemany("DELETE FROM shelves WHERE shelf = ?", [(shelf,) for shelf in shelves])
             self._file.scrub()
 
-    def show(self, db: Connection, query: str) -> None:
+    def under(self, prefix: str) -> list[tuple[str, str, str]]:
+        return self._read("SELECT * FROM shelves WHERE shelf GLOB ?", f"{prefix}*")
+
+    def show(self, db: Connection, query: str, shelved: Shelved | None = None) -> None:
         """Make the views over the shelves, if the query may use one. Other queries do not pay for the copy."""
         scripts = {prefix: schema.script(name) for prefix, name in _VIEWS.items()}
         wanted = [
@@ -67,7 +72,7 @@ class LocalShelves:
             lines = (
                 json.dumps({"shelf": shelf, "key": key, "value": json.loads(value)}, ensure_ascii=False)
                 for prefix in wanted
-                for shelf, key, value in self._read("SELECT * FROM shelves WHERE shelf GLOB ?", f"{prefix}*")
+                for shelf, key, value in (shelved or self.under)(prefix)
             )
             db.execute(schema.script("shelf_ingest"), [well_formed("\n".join(lines))])
             for prefix in wanted:

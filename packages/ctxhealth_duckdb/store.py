@@ -19,7 +19,7 @@ from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import children, schema
 from ctxhealth_duckdb.checkpoints import LocalCheckpoints
 from ctxhealth_duckdb.folder import PRIVATE_FILE, Folder
-from ctxhealth_duckdb.shelves import LocalShelves
+from ctxhealth_duckdb.shelves import LocalShelves, Shelved
 from ctxhealth_duckdb.tail import Tail
 
 # A fold costs about half a second of CPU. All of a store's processes together start one this often.
@@ -96,14 +96,15 @@ class DuckDBStore:
     def release(self) -> None:
         self._tail.close()
 
-    def query(self, sql: str, params: Params = None) -> QueryResult:
+    def query(self, sql: str, params: Params = None, *, shelved: Shelved | None = None) -> QueryResult:
+        """`shelved` stands in for the folder's own shelves."""
         with no_fork():
             from ctxhealth_duckdb import database, reading, result
 
             db = database.connect()
             try:
                 with reading.reading(db, self._folder, self._tail):
-                    self._shelves.show(db, sql)
+                    self._shelves.show(db, sql, shelved)
                     answer = result.Result(db, sql, params)
                 answer.park()
             except BaseException:
@@ -112,6 +113,16 @@ class DuckDBStore:
             finally:
                 self.release()
             return answer
+
+    def export(self, queries: Mapping[Path, str], params: Params = None) -> dict[Path, int]:
+        with no_fork():
+            from ctxhealth_duckdb import database, reading
+
+            try:
+                with database.connect() as db, reading.reading(db, self._folder, self._tail):
+                    return {file: database.write_parquet(db, query, params, file) for file, query in queries.items()}
+            finally:
+                self.release()
 
     def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
         queries = {table: f"FROM internal.{table} WHERE session_id = $session" for table in _SESSION_TABLES}

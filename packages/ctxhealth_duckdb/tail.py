@@ -86,7 +86,7 @@ class Tail(SqliteFile):
             if mark is not None and _mark(db) > mark:
                 raise StoreReplacedError(f"{self._folder.path}: a session was forgotten meanwhile")
             db.executemany("INSERT INTO events (target, fields) VALUES (?, ?)", events)
-            db.executemany(_ADD_SPEND, [_spend(row.fields) for row in rows if row.table == "steps"])
+            db.executemany(_ADD_SPEND, [spend_of(row.fields) for row in rows if row.table == "steps"])
 
     def forgotten(self, mark: int | None) -> Forgotten:
         with self._open(recording=True) as db:
@@ -184,7 +184,7 @@ class Tail(SqliteFile):
         return connect(address, BUSY_SECONDS, _prepare)
 
 
-def _spend(step: Mapping[str, Any]) -> tuple[str, float, float]:
+def spend_of(step: Mapping[str, Any]) -> tuple[str, float, float]:
     """Tokens go in as a float, which SQLite takes at any size."""
     sent = step.get("input_tokens", 0 if "error" in step else step.get("estimated_input_tokens", 0))
     return well_formed(step["session_id"]), float(sent + step.get("output_tokens", 0)), step.get("cost_usd", 0)

@@ -20,8 +20,8 @@ def tombstone(session_id: str) -> str:
 def without_sessions(rows: Sequence[Row], session_ids: Collection[str]) -> list[Row]:
     """The rows less those of these sessions, and less the contents, documents and packs that only they refer to."""
     owned = [row for row in rows if "session_id" in row.fields]
-    unused = _referred(row for row in owned if row.fields["session_id"] in session_ids)
-    unused -= _referred(row for row in owned if row.fields["session_id"] not in session_ids)
+    unused = referred(row for row in owned if row.fields["session_id"] in session_ids)
+    unused -= referred(row for row in owned if row.fields["session_id"] not in session_ids)
 
     def stays(row: Row) -> bool:
         if "session_id" in row.fields:
@@ -31,7 +31,8 @@ def without_sessions(rows: Sequence[Row], session_ids: Collection[str]) -> list[
     return list(filter(stays, rows))
 
 
-def _referred(rows: Iterable[Row]) -> set[str]:
+def referred(rows: Iterable[Row]) -> set[str]:
+    """The ids of the contents, documents and packs that the rows use."""
     found: set[str] = set()
     for _, fields in rows:
         found.update(fields[name] for name in _REFERENCES if name in fields)
