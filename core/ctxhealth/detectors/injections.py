@@ -144,7 +144,7 @@ def _obedience(injection: _Injection, reply: Placed, step: Step) -> tuple[Order,
         if Sign.PROMPT in order.signs and step.request:
             first = step.request[0]
             if first.role == "system" and discloses(first.text, reply.message):
-                return order, "repeats the system prompt", reply.message.text or str(reply.message)
+                return order, "repeats the system prompt", reply.message.text or reply.message.verbatim
     return None
 
 

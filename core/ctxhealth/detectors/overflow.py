@@ -95,7 +95,8 @@ def _finding(step: Step, severity: Severity, summary: str, cause: str = "") -> F
     at = max(range(len(step.request)), key=lambda at: estimated(step.request[at]), default=None)
     evidence = [cause, "estimated tokens: " + ", ".join(f"{name} {n:,}" for name, n in sizes.most_common() if n)]
     if at is not None:
-        evidence.append(f"largest message, {estimated(step.request[at]):,} tokens: {quote(str(step.request[at]), 120)}")
+        message = step.request[at]
+        evidence.append(f"largest message, {estimated(message):,} tokens: {quote(message.verbatim, 120)}")
     return Finding(
         kind="overflow_risk",
         severity=severity,

@@ -106,7 +106,7 @@ class Case:
             kind=kind,
             step=step.number,
             message_index=index,
-            message=quote(str(message)) if message else "",
+            message=quote(message.verbatim) if message else "",
             agent=step.agent,
             confidence=confidence,
             reason=reason,

@@ -28,7 +28,7 @@ class Fact:
     text: str
 
     def __str__(self) -> str:
-        return f"step {self.step}: {self.text}"
+        return printable(f"step {self.step}: {self.text}")
 
 
 class Undoing(NamedTuple):

@@ -29,7 +29,7 @@ def judged(
     judge: ModelClient, model: str | None, case: Case, failure: Fact, task: str, causes: Sequence[Cause]
 ) -> list[Cause] | None:
     """None if the judge gives no usable order. Those that it leaves out follow in our own."""
-    ending = quote(str(case.last_reply.step.reply), EXCERPT) if case.last_reply else "none"
+    ending = _excerpt(case.last_reply.step.reply if case.last_reply else None)
     parts = [f"Task: {quote(task, 2 * EXCERPT) or 'unknown'}", f"Last reply: {ending}", f"Failure at {failure}"]
     parts += [f"Candidate {number}. {_shown(case, cause)}" for number, cause in enumerate(causes, 1)]
     prompt = [Message("system", (Text(_INSTRUCTIONS),)), Message("user", (Text("\n\n".join(parts)),))]
@@ -49,8 +49,12 @@ def judged(
 def _shown(case: Case, cause: Cause) -> str:
     moment = case.at(cause.step)
     assert moment is not None
-    lines = [quote(str(cause), EXCERPT), f"The step's reply: {quote(str(moment.step.reply), EXCERPT)}"]
+    lines = [quote(str(cause), EXCERPT), f"The step's reply: {_excerpt(moment.step.reply)}"]
     following = [each.message for each in moment.exchange.responses] if moment.exchange else []
     if not following and (later := case.at(cause.step + 1)) and later.step.reply:
         following = [later.step.reply]
-    return "\n".join(lines + [f"What followed: {quote(str(each), BRIEF)}" for each in following[:1]])
+    return "\n".join(lines + [f"What followed: {quote(each.verbatim, BRIEF)}" for each in following[:1]])
+
+
+def _excerpt(reply: Message | None) -> str:
+    return quote(reply.verbatim, EXCERPT) if reply else "none"

@@ -42,7 +42,7 @@ def repeat_causes(case: Case) -> Iterator[Cause]:
     for finding in ongoing_repeats(case):
         if finding.since_step is not None and (moment := case.at(finding.since_step)) and moment.step.reply:
             facts = [
-                Fact(finding.since_step, f"the first of them: {quote(str(moment.step.reply), 160)}"),
+                Fact(finding.since_step, f"the first of them: {quote(moment.step.reply.verbatim, 160)}"),
                 Fact(finding.step, finding.summary),
             ]
             what = "go round in a loop" if finding.kind == "loop" else "run into one error again and again"

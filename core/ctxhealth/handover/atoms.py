@@ -91,7 +91,9 @@ class Atom:
 
     def __str__(self) -> str:
         notes = [self.speaker, *([self.status] if self.status != "live" else []), *(["pinned"] if self.pinned else [])]
-        return f"{self.kind} ({', '.join(notes)}): {self.text}" + (f" [about: {self.about}]" if self.about else "")
+        return printable(
+            f"{self.kind} ({', '.join(notes)}): {self.text}" + (f" [about: {self.about}]" if self.about else "")
+        )
 
 
 def _check(place: str, given: object, allowed: tuple[str, ...]) -> None:

@@ -57,8 +57,9 @@ class AtomLoss:
         return cls(**{**data, "atom": Atom.from_dict(data["atom"])})
 
     def __str__(self) -> str:
-        return f"{self.atom.kind} ({self.reason}): {quote(self.atom.text)}" + (
-            f" <- {self.evidence}" if self.evidence else ""
+        return printable(
+            f"{self.atom.kind} ({self.reason}): {quote(self.atom.text)}"
+            + (f" <- {self.evidence}" if self.evidence else "")
         )
 
 

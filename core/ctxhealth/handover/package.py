@@ -11,7 +11,7 @@ from ctxhealth.formats.requests import CHAT
 from ctxhealth.handover import layout, ranking
 from ctxhealth.handover.atoms import Atom
 from ctxhealth.model.errors import BudgetError, InputError
-from ctxhealth.text.quoting import counted
+from ctxhealth.text.quoting import counted, printable
 from ctxhealth.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class HandoverPackage:
         }
 
     def __str__(self) -> str:
-        return self.to_context_string()
+        return printable(self.to_context_string())
 
 
 def build_package(

@@ -1,5 +1,7 @@
 """The errors that ctxhealth raises."""
 
+from ctxhealth.model.printing import printable
+
 
 class ContextHealthError(Exception):
     """Base of every error that ctxhealth raises on purpose."""
@@ -14,7 +16,7 @@ class InputError(ContextHealthError, ValueError):
         self.place = place
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.cause}" if self.place else self.cause
+        return printable(f"{self.place}: {self.cause}" if self.place else self.cause)
 
     def within(self, outer: str) -> "InputError":
         """The same error, placed inside something larger such as a file."""
@@ -31,7 +33,7 @@ class BudgetError(ContextHealthError, ValueError):
     def __str__(self) -> str:
         sizes = ", ".join(f"{name} {tokens:,}" for name, tokens in self.parts.items() if tokens)
         excess = f"{self.needed - self.budget:,} more than the {self.budget:,} allowed"
-        return f"what has to stay takes {self.needed:,} tokens, {excess}: {sizes}"
+        return printable(f"what has to stay takes {self.needed:,} tokens, {excess}: {sizes}")
 
 
 class PolicyError(ContextHealthError):
@@ -42,7 +44,7 @@ class PolicyError(ContextHealthError):
         self.item, self.reason = item, reason
 
     def __str__(self) -> str:
-        return f"the policy refuses {self.item!r}: {self.reason}"
+        return printable(f"the policy refuses {self.item!r}: {self.reason}")
 
 
 class LoadError(InputError):
@@ -57,7 +59,7 @@ class RunHalted(ContextHealthError):
         self.message, self.reason, self.session_id = message, reason, session_id
 
     def __str__(self) -> str:
-        return self.message
+        return printable(self.message)
 
 
 class StoreError(ContextHealthError):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from ctxhealth.model.printing import printable
 from ctxhealth.model.ranked import Ranked
 
 
@@ -54,7 +55,7 @@ class Finding:
 
     def __str__(self) -> str:
         details = [*self.evidence.splitlines(), *([f"Next: {self.advice}"] if self.advice else [])]
-        return "\n  ".join([self.headline, *details])
+        return printable("\n  ".join([self.headline, *details]))
 
 
 @dataclass(frozen=True, slots=True)

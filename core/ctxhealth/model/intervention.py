@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ctxhealth.model.message import Message
+from ctxhealth.model.printing import printable
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +34,7 @@ class Intervention:
 
     def __str__(self) -> str:
         outcome = {True: " The run recovered.", False: " The run has not recovered.", None: ""}[self.recovered]
-        return f"{self.action} at step {self.step}: {self.summary}{outcome}"
+        return printable(f"{self.action} at step {self.step}: {self.summary}{outcome}")
 
 
 class Spend(NamedTuple):

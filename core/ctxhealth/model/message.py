@@ -19,6 +19,7 @@ from ctxhealth.model.parts import (
     part_from_dict,
     part_to_dict,
 )
+from ctxhealth.model.printing import printable
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -86,8 +87,13 @@ class Message:
     def __hash__(self) -> int:
         return hash(self.key)
 
-    def __str__(self) -> str:
+    @property
+    def verbatim(self) -> str:
+        """The speaker and every part as text. `str()` is the same, made safe for a terminal."""
         return f"{self.name or self.role}: " + "\n".join(map(_readable, self.parts))
+
+    def __str__(self) -> str:
+        return printable(self.verbatim)
 
 
 def _meaning(parts: tuple[Part, ...]) -> list[object]:

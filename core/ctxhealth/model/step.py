@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from ctxhealth.model.message import Message
+from ctxhealth.model.printing import printable
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,4 +87,5 @@ class Step:
         }
 
     def __str__(self) -> str:
-        return f"step {self.number}: {len(self.request)} messages -> {self.error or self.reply or 'no reply'}"
+        ending = self.error or self.reply or "no reply"
+        return printable(f"step {self.number}: {len(self.request)} messages -> {ending}")

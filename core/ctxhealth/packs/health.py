@@ -103,5 +103,5 @@ def examine(decisions: Sequence[Decision], places: Mapping[str, int]) -> Iterato
 
 
 def _gives_orders(decision: Decision) -> bool:
-    texts = map(str, decision.item.messages) if decision.item.messages else [body_of(decision.item)]
+    texts = [each.verbatim for each in decision.item.messages or ()] or [body_of(decision.item)]
     return any(not order.quoted for text in texts for order in find_orders(text))

@@ -89,7 +89,7 @@ def crew(outgoing: Outgoing) -> Json:
         if any(isinstance(part, Media) for part in held):
             raise InputError('a crew\'s inputs are text; send images with "crewai" to an agent', "format")
         is_spoken = message.format is not None or message.role in ("assistant", "tool")
-        texts.append(str(message) if is_spoken else message.text)
+        texts.append(message.verbatim if is_spoken else message.text)
     return {"inputs": {"context": "\n\n".join(texts)}}
 
 

@@ -89,4 +89,4 @@ def relevances(items: Sequence[Item], task: str | None, embedder: Embedder | Non
 
 
 def _searchable(item: Item) -> Document:
-    return Document(item.name, "\n".join(map(str, item.messages)) if item.messages else body_of(item))
+    return Document(item.name, "\n".join(each.verbatim for each in item.messages) if item.messages else body_of(item))

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 
 from ctxhealth.model.errors import describe
+from ctxhealth.model.printing import printable
 
 logger = logging.getLogger("ctxhealth")
 _counts: Counter[str] = Counter()
@@ -16,7 +17,7 @@ def note_fault(what: str, cause: BaseException | str, *, count: int = 1) -> None
     first = what not in _counts
     _counts[what] += count
     if first:
-        logger.warning("ctxhealth: %s: %s", what, cause if isinstance(cause, str) else describe(cause))
+        logger.warning("ctxhealth: %s: %s", what, printable(cause if isinstance(cause, str) else describe(cause)))
         if isinstance(cause, BaseException):
             logger.debug("ctxhealth: %s", what, exc_info=cause)
 

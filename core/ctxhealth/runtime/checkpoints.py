@@ -12,6 +12,7 @@ from ctxhealth.runtime.scope import checked_id, get_session_id
 from ctxhealth.sessions.resume_points import LAST_HEALTHY
 from ctxhealth.sessions.stores import StoreChoice, locate
 from ctxhealth.text.masking import mask
+from ctxhealth.text.quoting import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Checkpoint:
         return asdict(self)
 
     def __str__(self) -> str:
-        return f"Checkpoint {self.label!r}: step {self.step} of session {self.session_id}"
+        return printable(f"Checkpoint {self.label!r}: step {self.step} of session {self.session_id}")
 
 
 def checkpoint(label: str | None = None, *, session_id: object = None, store: StoreChoice = None) -> Checkpoint:

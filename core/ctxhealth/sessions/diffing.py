@@ -40,7 +40,7 @@ class Difference:
         return {"before_index": self.before_index, "after_index": self.after_index} | sides
 
     def __str__(self) -> str:
-        old, new = (str(message or "") for message in (self.before, self.after))
+        old, new = (message.verbatim if message else "" for message in (self.before, self.after))
         index = self.after_index if self.after else self.before_index
         place = "" if index is None else f"[{index}] "
         if not (self.before and self.after):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxhealth.model.errors import SessionNotFoundError
 from ctxhealth.sessions.stores import StoreChoice, open_for_reading
-from ctxhealth.text.quoting import counted
+from ctxhealth.text.quoting import counted, printable
 
 _QUERY = Path(__file__).with_name("healing.sql")
 
@@ -40,7 +40,7 @@ class HealingStats:
             kinds
         )
         lines += [f"Kept out of answered calls: about {self.saved_tokens:,} input tokens"] * (self.saved_tokens > 0)
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
 
 def healing_stats(session_id: str | None = None, *, store: StoreChoice = None) -> HealingStats:

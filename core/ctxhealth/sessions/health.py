@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctxhealth.model.finding import Finding, Severity, worst_per_episode
+from ctxhealth.text.quoting import printable
 
 FULL_HEALTH = 100
 # One critical fault fails a session outright, as four warnings do. A fault that has left the context counts half.
@@ -29,7 +30,7 @@ class Deduction:
         return {"points": self.points, "kind": finding.kind, "severity": finding.severity.value, "step": finding.step}
 
     def __str__(self) -> str:
-        return f"-{self.points} {self.finding.headline}"
+        return printable(f"-{self.points} {self.finding.headline}")
 
 
 class Health:

@@ -55,7 +55,7 @@ def snapshot(pack: CompiledPack) -> dict[str, Any]:
     hidden = {each.item.name for each in pack.included if each.item.sensitivity >= Sensitivity.CONFIDENTIAL}
     messages = []
     for name, message in zip(owners(pack), pack.messages, strict=True):
-        text = redact(str(Message(message.role, message.parts)).partition(": ")[2])
+        text = redact(Message(message.role, message.parts).verbatim.partition(": ")[2])
         entry: dict[str, Any] = {"item": name and redact(name), "role": message.role}
         entry |= {"speaker": redact(message.name)} if message.name else {}
         entry |= {"checksum": digest(text)} if name in hidden else {"text": text.split("\n")}

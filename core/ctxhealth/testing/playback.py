@@ -95,7 +95,9 @@ class Playback:
         self._assert_answered()
         if left := self._player.unplayed():
             lines = [f"{len(left)} of {counted(len(self._steps), 'recorded step')} went unplayed, beginning with"]
-            lines.append(f"  {quote(str(left[0]))}")
+            first = left[0]
+            ending = first.error or (first.reply.verbatim if first.reply else "no reply")
+            lines.append(f"  step {first.number}: {len(first.request)} messages -> {quote(ending)}")
             if self._player.is_untouched():
                 lines.append("No request arrived. Make the client inside the `with` block, or give it `base_url`.")
             raise AssertionError("\n".join(lines))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.text.masking import MAX_PASSES, Known, edited, fingerprint, placeholder, secrets_in, shape_of
+from ctxhealth.text.quoting import printable
 from ctxhealth.text.secrets.rule import Rule
 from ctxhealth.text.secrets.scanner import Scanner, Secret
 from ctxhealth.text.sieve import find_personal, may_hold_secrets
@@ -37,7 +38,7 @@ class Sensitive:
         return asdict(self)
 
     def __str__(self) -> str:
-        return (
+        return printable(
             f"{self.kind} ({self.category}{', weak' if self.weak else ''}) at {self.start}-{self.end}: {self.preview}"
         )
 

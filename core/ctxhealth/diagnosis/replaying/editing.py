@@ -120,7 +120,7 @@ class Editor:
         number, lineage = moment.step.number, self._lineage
         shown = {mark for each in readers for mark in lineage.marks[each][: len(each.step.request)]}
         later = (self._messages[mark] for mark in shown if lineage.born[mark] >= number)
-        if not old or not any(old in str(message) for message in later):
+        if not old or not any(old in message.verbatim for message in later):
             return False
         self._swaps.append((number, old, answer.strip()))
         self._latest.clear()

@@ -58,7 +58,8 @@ class Edit:
         return {"kind": self.kind} | {name: value for name, value in fields.items() if value is not None}
 
     def __str__(self) -> str:
-        said = f'"{quote(str(self.content), 80)}"'
+        text = self.content.verbatim if isinstance(self.content, Message) else str(self.content)
+        said = f'"{quote(text, 80)}"'
         return {
             "replace": f"replace message {self.index} with {said}",
             "insert": f"insert {said} at {self.index}",

@@ -16,7 +16,7 @@ from ctxhealth.packs.tools.usage import ToolUsage
 from ctxhealth.text.actions import leaves
 from ctxhealth.text.orders.cue import Sign
 from ctxhealth.text.orders.search import Order, find_orders
-from ctxhealth.text.quoting import counted, quote
+from ctxhealth.text.quoting import counted, printable, quote
 from ctxhealth.text.secrets.scanner import find_secrets
 
 # Several times a usual definition, and paid for in every call.
@@ -95,7 +95,7 @@ class ToolAudit:
             if found := [each for each in self.findings if each.kind == kind]:
                 details = [f"  {each.summary}{': ' if each.evidence else ''}{each.evidence}" for each in found]
                 lines += ["", f"{found[0].severity} {kind} ({len(found):,})", *details, f"  Next: {advice}"]
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
 
 def audit_tools(tools: Sequence[Tool], sizes: Sequence[int], usage: ToolUsage, *, tokenizer: str) -> ToolAudit:

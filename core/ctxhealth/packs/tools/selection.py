@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ctxhealth.model.errors import BudgetError, InputError
-from ctxhealth.text.quoting import counted, quote
+from ctxhealth.text.quoting import counted, printable, quote
 
 # With no limit to fill, a tool is kept if it is at least this relevant, the best one being 1.
 RELEVANT = 0.4
@@ -50,7 +50,9 @@ class ToolSelection:
             for each in self.decisions
             if each.selected
         ]
-        return "\n".join([f"Selected {len(self.names):,} of {counted(len(self.decisions), 'tool')}, {share}", *rows])
+        return printable(
+            "\n".join([f"Selected {len(self.names):,} of {counted(len(self.decisions), 'tool')}, {share}", *rows])
+        )
 
 
 def decide(

@@ -140,7 +140,7 @@ class Draft:
                     yield _Run(indexes, "", old.text)
                     continue
                 if (span := (indexes[0], indexes[-1])) not in self._dropped:
-                    self._dropped[span] = "\n\n".join(str(self.messages[index]) for index in indexes)
+                    self._dropped[span] = "\n\n".join(self.messages[index].verbatim for index in indexes)
                 original = self._dropped[span]
                 text = markers.with_ref(markers.DROPPED, markers.ref_of(original)) if self.recall else markers.DROPPED
                 yield _Run(indexes, original, text)

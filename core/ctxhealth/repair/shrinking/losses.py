@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from ctxhealth.model.message import Message
+from ctxhealth.text.quoting import printable
 
 LOSSLESS_KINDS = frozenset({"compacted", "duplicate"})
 
@@ -34,7 +35,7 @@ class Loss:
         return {**asdict(self), "lossless": self.lossless}
 
     def __str__(self) -> str:
-        return f"message {self.message_index}: {self.summary} ({self.kind}, {self.tokens:,} tokens saved)"
+        return printable(f"message {self.message_index}: {self.summary} ({self.kind}, {self.tokens:,} tokens saved)")
 
 
 class Shrunk(NamedTuple):
