@@ -10,7 +10,21 @@ from typing import Annotated
 import typer
 
 from ctxhealth.model.errors import ContextHealthError
-from ctxhealth_cli import check, compress, diff, doctor, handover, pack, queries, replay, secrets, tools, why
+from ctxhealth_cli import (
+    check,
+    compress,
+    diff,
+    doctor,
+    export,
+    forget,
+    handover,
+    pack,
+    queries,
+    replay,
+    secrets,
+    tools,
+    why,
+)
 from ctxhealth_cli.demo.command import demo
 from ctxhealth_cli.output import BAD_INPUT, complain
 
@@ -27,6 +41,8 @@ for command in (
     queries.sessions,
     queries.show,
     queries.sql,
+    export.export,
+    forget.forget,
     doctor.doctor,
 ):
     app.command()(command)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TypeVar
@@ -21,6 +24,9 @@ BAD_INPUT = 2
 _STYLES = {Severity.INFO: "cyan", Severity.WARNING: "yellow", Severity.CRITICAL: "bold red"}
 # Wide enough that nothing is folded when the output goes to a file or a pipe.
 _UNLIMITED = 100_000
+# A spreadsheet evaluates a cell that starts so, in full width too, and may skip blanks first. One that splits rows at
+# semicolons or tabs starts cells, and rows, inside what we quoted.
+_FORMULA = re.compile(r"^(?=[\t\n])|(?:^|(?<=[;\t\n]))(?=[ \xa0\u3000\ufeff\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 T = TypeVar("T")
 
@@ -62,6 +68,22 @@ def say_json(data: object) -> None:
     print(json.dumps(_jsonable(data), indent=2))
 
 
+def say_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_csv_cell, columns))
+    writer.writerows(map(_csv_cell, row) for row in rows)
+
+
+def one_line(name: str) -> str:
+    """A name that cannot pass for several lines of our own."""
+    return name.replace("\n", "\\n")
+
+
+def busy(label: str) -> AbstractContextManager[object]:
+    """Shows a spinner on the terminal."""
+    return Console(stderr=True).status(label) if sys.stderr.isatty() else nullcontext()
+
+
 def with_progress(items: Iterable[T], label: str) -> Iterator[T]:
     """Shows a count on the terminal while the items are gone through."""
     from rich.progress import Progress, SpinnerColumn, TextColumn
@@ -83,6 +105,14 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
     return "-" if value is None else str(value)
+
+
+def _csv_cell(value: object) -> object:
+    if value is None or isinstance(value, int | float | Decimal):
+        return value
+    plain = _jsonable(value)
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return _FORMULA.sub("'", printable(text.replace("\r\n", "\n")))
 
 
 def _jsonable(value: object) -> object:

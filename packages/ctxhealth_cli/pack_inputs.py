@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 import typer
 
 from ctxhealth.model.errors import BudgetError, InputError, PolicyError
+from ctxhealth.text.quoting import printable
 from ctxhealth_cli import output
 from ctxhealth_cli.files import STDIN
 
@@ -142,7 +143,7 @@ def save(text: str, name: str, *, unless: str = "", private: bool = False) -> No
     """`unless` is the input, which is never written over."""
     path = Path(name)
     if name == STDIN:
-        sys.stdout.write(text)
+        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
         return
     if unless and path.exists() and path.samefile(unless):
         raise InputError("is the input; name another file", name)

@@ -29,7 +29,7 @@ def sessions(
     as_json: AsJson = False,
 ) -> None:
     """List recorded sessions, newest first."""
-    opened = _open(store)
+    opened = open_existing(store)
     rows = _records(opened.query(f"FROM sessions {_NEWEST_FIRST} LIMIT ?", [limit]))
     if as_json:
         output.say_json(rows)
@@ -48,7 +48,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's steps and findings."""
-    session = Session.load(whole_id(_open(store), session_id), store=store)
+    session = Session.load(whole_id(open_existing(store), session_id), store=store)
     if step is not None:
         _show_step(session, step, as_json)
     elif as_json:
@@ -68,18 +68,23 @@ def sql(
     query: Annotated[str, typer.Argument(help="One DuckDB query; '-' reads it from standard input.")],
     store: StoreOption = None,
     as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, in which no text is a formula.")] = False,
 ) -> None:
     """Query the views sessions, steps, messages, tool_calls and findings."""
+    if as_json and as_csv:
+        raise InputError("cannot go with --json", "--csv")
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    result = _open(store).query(query)
+    result = open_existing(store).query(query)
     if as_json:
         output.say_json(_records(result))
+    elif as_csv:
+        output.say_csv(result.columns, result.fetchall())
     else:
         output.say_table(result.columns, result.fetchall())
 
 
-def _open(store: str | None) -> Store:
+def open_existing(store: str | None) -> Store:
     opened = open_for_reading(store)
     # A mistyped folder would otherwise read as a store with nothing wrong in it.
     if "://" not in opened.location and not os.path.lexists(opened.location):
@@ -135,7 +140,7 @@ def _session_row(row: dict[str, Any]) -> list[object]:
     cost = None if row["cost_usd"] is None else dollars(row["cost_usd"]) + "+" * bool(row["unpriced_steps"])
     health = f"{row['health_score']} poisoned" if row["is_poisoned"] else row["health_score"]
     started = row["started_at"] and f"{row['started_at']:%Y-%m-%d %H:%M}"
-    return [row["session_id"], started, row["steps"], cost, None if health is None else str(health)]
+    return [output.one_line(row["session_id"]), started, row["steps"], cost, None if health is None else str(health)]
 
 
 def _step_row(step: Step) -> list[object]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated
 
 import typer
@@ -59,7 +57,7 @@ def replay(
     start = int(from_step) if from_step.isdecimal() else from_step
     client = None if dry_run else client_for(model or _recorded_model(session, start))
     try:
-        with _busy():
+        with output.busy("Replaying"):
             result = replaying.replay(
                 session,
                 from_step=start,
@@ -104,9 +102,3 @@ def _recorded_model(session: Session, start: int | str) -> str:
     if chosen is None or not chosen.model:
         raise InputError("the recording names no model, so name one, or use --dry-run", "--model")
     return chosen.model
-
-
-def _busy() -> AbstractContextManager[object]:
-    from rich.console import Console
-
-    return Console(stderr=True).status("Replaying") if sys.stderr.isatty() else nullcontext()

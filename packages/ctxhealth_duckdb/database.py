@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from ctxhealth.model.errors import StoreError
+from ctxhealth.model.store import Params
 from ctxhealth_duckdb import schema
 from ctxhealth_duckdb.folder import PRIVATE_FILE
 from ctxhealth_duckdb.tail import Batch
@@ -111,6 +112,15 @@ def ingest(db: Connection, batch: Batch) -> None:
             columns = json.dumps(dict(zip(shape.columns, map(str, shape.types), strict=True)))
             statement = schema.script("ingest").format(table=table, columns=columns, order=_ORDER.get(name, ""))
             db.execute(statement, ["\n".join(events)])
+
+
+def write_parquet(db: Connection, query: str, params: Params, file: Path) -> int:
+    statement = f"COPY ({query}) TO {literal(file)} (FORMAT parquet, COMPRESSION zstd)"
+    try:
+        [(rows,)] = db.execute(statement, params).fetchall()
+    except duckdb.Error as error:
+        raise StoreError(f"{file.name}: {first_line(error)}") from error
+    return int(rows)
 
 
 # Rows of one session lie together, and a plain SELECT shows them in the order in which they happened.

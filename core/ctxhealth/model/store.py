@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ctxhealth.model.checkpoints import Checkpoints
     from ctxhealth.model.intervention import Spend
 
@@ -102,6 +104,9 @@ class Store(Protocol):
 
     def query(self, sql: str, params: Params = None) -> QueryResult:
         """Run DuckDB SQL over the views, including everything appended so far."""
+
+    def export(self, queries: Mapping[Path, str], params: Params = None) -> dict[Path, int]:
+        """Write each query's rows to its file as Parquet, all as of one moment. Returns the counts of rows."""
 
     def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
         """A session's rows by table, with the contents that they refer to."""
