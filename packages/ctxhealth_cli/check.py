@@ -13,12 +13,13 @@ from ctxhealth.model.errors import InputError
 from ctxhealth.model.finding import Severity, worst_per_episode
 from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.sessions.scanning import ScanResult, scan
+from ctxhealth.sessions.traces import scan_trace
 from ctxhealth.text.quoting import counted
 from ctxhealth.text.vocabulary import resolve_tokenizer
 from ctxhealth_cli import output
 from ctxhealth_cli.files import STDIN
 from ctxhealth_cli.options import AsJson, FailOn, ModelOption, TokenizerOption
-from ctxhealth_cli.transcripts import transcripts_in
+from ctxhealth_cli.transcripts import NO_CONTENT, Transcript, transcripts_in
 
 Checked = tuple[str, ScanResult]
 
@@ -33,7 +34,7 @@ def check(
     tokenizer: TokenizerOption = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Check saved transcripts: lists of messages, request bodies, or records with `messages`."""
+    """Check saved transcripts: lists of messages, request bodies, records, OTLP JSON or Claude Code logs."""
     if not files and sys.stdin.isatty():
         raise InputError("name a file, or pipe a transcript in")
     # Here, so that a mistake in either is reported once and not for every transcript.
@@ -62,15 +63,21 @@ def _check_all(files: list[str], model: str | None, tokenizer: str) -> Iterator[
                 yield transcript
                 continue
             try:
-                result = scan(transcript.data, model=model, tokenizer=tokenizer)
+                result = _scan(transcript, model, tokenizer)
                 # A gate must not pass for want of anything to judge.
                 yield (
                     (transcript.source, result)
                     if result.message_count
-                    else transcript.placed(InputError("no messages"))
+                    else transcript.placed(InputError(NO_CONTENT if transcript.trace else "no messages"))
                 )
             except InputError as error:
                 yield transcript.placed(error)
+
+
+def _scan(transcript: Transcript, model: str | None, tokenizer: str) -> ScanResult:
+    if transcript.trace:
+        return scan_trace(transcript.trace, model=model, tokenizer=tokenizer, settings=resolve_settings(None))
+    return scan(transcript.data, model=model, tokenizer=tokenizer)
 
 
 def _print(checked: list[Checked], least: Severity) -> None:

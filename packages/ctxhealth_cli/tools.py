@@ -12,7 +12,7 @@ from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
 from ctxhealth.packs.tools.reading import tools_in
 from ctxhealth.text.masking import mask_data
 from ctxhealth_cli import output
-from ctxhealth_cli.files import json_values, label
+from ctxhealth_cli.files import label
 from ctxhealth_cli.options import (
     AsJson,
     EmbeddingModel,
@@ -22,6 +22,8 @@ from ctxhealth_cli.options import (
     TokenizerOption,
     chosen_embedder,
 )
+from ctxhealth_cli.traces import Values, sniffed
+from ctxhealth_cli.transcripts import traced_transcripts
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Audit a list of tools, or choose from it.")
 
@@ -82,10 +84,27 @@ def select(
         output.say(result)
 
 
+def _offered(name: str, values: Values) -> list[Any]:
+    """Each tool that a file's traces offer to a model, as it was last defined."""
+    tools: dict[str, Any] = {}
+    for transcript in traced_transcripts(name, values):
+        if isinstance(transcript, InputError):
+            raise transcript
+        calls = transcript.trace.calls if transcript.trace else ()
+        tools |= {tool.name: dict(tool.raw) for call in calls for tool in call.step.tools or ()}
+    if not tools:
+        raise InputError("records no tool definitions", label(name))
+    return list(tools.values())
+
+
 def _tools_in(names: list[str]) -> list[Any]:
     tools = []
     for name in names:
-        values = list(json_values(name))
+        has_traces, found = sniffed(name)
+        if has_traces:
+            tools += _offered(name, found)
+            continue
+        values = list(found)
         if not values:
             raise InputError("is empty", label(name))
         for value in values:

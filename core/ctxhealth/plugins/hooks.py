@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ctxhealth.model.settings import Settings
     from ctxhealth.model.store import Store
     from ctxhealth.plugins.adapter import Adapter
+    from ctxhealth.runtime.exporting import Exporter
 
 PROJECT = "ctxhealth"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -40,6 +41,12 @@ def ctxhealth_adapters() -> Iterable[Adapter]:
 @hookspec
 def ctxhealth_store(location: str) -> Store | None:
     """Return a store for this absolute path or URL, or None to leave it to another plugin. Do no I/O yet."""
+    raise NotImplementedError
+
+
+@hookspec
+def ctxhealth_exporters() -> Iterable[Exporter]:
+    """Return the exporters that are switched on. Asked as each session begins, so return the same objects again."""
     raise NotImplementedError
 
 

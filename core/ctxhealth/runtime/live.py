@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,9 +16,11 @@ from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.recent import Recent
 from ctxhealth.model.step import Step
 from ctxhealth.model.store import Row
+from ctxhealth.model.trace import TracedCall, TracedTool
 from ctxhealth.packs.linking import Linker, Offer
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.runtime.events import CallEnded, CallStarted, Event, Guarded, Origin, RunEnded, ToolRan
+from ctxhealth.runtime.exporting import RunEnd, export, exporters
 from ctxhealth.runtime.reading import RequestReader, as_text, reply_of, result_of
 from ctxhealth.sessions.analyzer import MAX_CONVERSATIONS, Analyzer
 from ctxhealth.sessions.episodes import Notice
@@ -67,6 +70,9 @@ class LiveSession:
         self.writer = SessionWriter(origin.session_id, rows)
         self._analyzer = Analyzer(origin.settings, origin.session_id)
         self._linker = Linker()
+        self._exporters = exporters()
+        # When the latest event happened, which may be well before it is read here.
+        self._now = time.time()
         self._written_packs = written_packs
         self._readers: Recent[object, RequestReader] = Recent(MAX_CONVERSATIONS)
         self._in_flight: Recent[CallStarted, _InFlight] = Recent(_MAX_IN_FLIGHT)
@@ -99,6 +105,9 @@ class LiveSession:
             self.notices = (*self.notices, *notices)[-_MAX_NOTICES:]
         for notice in notices:
             self.writer.notice(notice)
+            export(self._exporters, event.origin, self._now, notice)
+        if isinstance(event, RunEnded):
+            export(self._exporters, event.origin, self._now, RunEnd(event.error))
         return [notice for notice in notices if isinstance(notice, Finding)]
 
     def close(self) -> None:
@@ -110,6 +119,7 @@ class LiveSession:
     def _start(self, event: CallStarted) -> None:
         origin, number = event.origin, self.next_step
         self.next_step += 1
+        self._now = event.at
         key = origin.format, event.agent, event.lane, event.branch
         reader = self._readers.get(key) or RequestReader(origin.format)
         self._readers.put(key, reader)
@@ -163,6 +173,7 @@ class LiveSession:
 
     def _end(self, event: CallEnded) -> None:
         if call := self._in_flight.pop(event.call):
+            self._now = call.event.at + event.duration_ms / 1000
             reply = reply_of(event)
             step = replace(
                 call.step, reply=reply.message, usage=reply.usage, error=event.error, duration_ms=event.duration_ms
@@ -181,6 +192,11 @@ class LiveSession:
                 _Asked(*pair, step.number, origin.number) for pair in zip(step.reply.tool_calls, rows, strict=True)
             ]
             self._asked.put(step.number, asked)
+        if self._exporters:
+            traced = TracedCall(
+                id=str(step.number), step=step, asked_model=call.step.model, provider=call.event.provider
+            )
+            export(self._exporters, origin, self._now, traced)
         # After the step, whose messages show which secrets to mask.
         for offer in call.packs:
             with _linking():
@@ -196,6 +212,19 @@ class LiveSession:
             row = self.writer.call(call, self.next_step - 1 if self.next_step else None, None, event.agent)
         timing = Timing(datetime.fromtimestamp(event.at, UTC), event.duration_ms)
         self.writer.tool_ran(row, result, event.error, timing)
+        self._now = event.at + event.duration_ms / 1000
+        if self._exporters:
+            traced = TracedTool(
+                id=row,
+                name=event.name,
+                call_id=event.call_id or (asked.call.id if asked else None),
+                arguments=as_text(event.arguments),
+                result=result,
+                error=event.error,
+                agent=event.agent,
+                **timing._asdict(),
+            )
+            export(self._exporters, event.origin, self._now, traced)
 
     def _asked_for(self, event: ToolRan) -> _Asked | None:
         """The call that a tool is answering: the latest with its id, or failing an id, with its name and arguments."""

@@ -15,6 +15,7 @@ from ctxhealth.model.finding import Finding
 from ctxhealth.model.recent import Recent
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.forks import at_fork
+from ctxhealth.runtime.exporting import flush_exporters
 from ctxhealth.runtime.recorder import Recorder
 from ctxhealth.runtime.scope import in_event_loop
 from ctxhealth.sessions import stores
@@ -64,7 +65,7 @@ def latest_store() -> str | None:
 
 
 def flush(*, store: stores.StoreChoice = None, timeout: float = WAIT_SECONDS) -> bool:
-    """Wait until all that was recorded is analysed, delivered and visible to other programs.
+    """Wait until all that was recorded is analysed, delivered, exported and visible to other programs.
 
     Covers every store in use unless one is named. Returns False, and logs why, if that could not be done in time.
     """
@@ -75,13 +76,14 @@ def flush(*, store: stores.StoreChoice = None, timeout: float = WAIT_SECONDS) ->
         [named] if store is not None else [each for each in [*_recorders.values()] if each.used or each is named]
     )
     outcomes = [_flush(recorder, deadline) for recorder in recorders]
-    return all(outcomes)
+    return flush_exporters(deadline) and all(outcomes)
 
 
 def after_run(recorder: Recorder) -> None:
     """A pool's worker may be ended without warning as soon as it has answered, so it commits first."""
     if _exiting:
         _flush(recorder, time.monotonic() + WAIT_SECONDS, patience=PATIENCE_SECONDS)
+        flush_exporters(time.monotonic() + PATIENCE_SECONDS)
     elif os.getpid() != _first_pid or _started_by_multiprocessing() or _imported_in_fork():
         recorder.hurry()
         if recorder.is_stuck:
@@ -126,6 +128,7 @@ def _shut_down() -> None:
             _flush(recorder, deadline, patience=PATIENCE_SECONDS, final=True)
         except Exception as error:
             note_fault("recording failed", error)
+    flush_exporters(time.monotonic() + PATIENCE_SECONDS)
 
 
 def _started_by_multiprocessing() -> bool:

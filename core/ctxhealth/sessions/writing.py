@@ -32,8 +32,8 @@ _REMEMBERED_DOCUMENTS = 16
 
 
 class Timing(NamedTuple):
-    started_at: datetime
-    duration_ms: float
+    started_at: datetime | None
+    duration_ms: float | None
 
 
 class _Written(NamedTuple):
@@ -55,6 +55,7 @@ class SessionWriter:
         self._tags: set[str] = set()
         self._thread: str | None = None
         self._secrets = Known()
+        self._next_id: str | None = None
 
     @property
     def _filter(self) -> Filter:
@@ -65,6 +66,11 @@ class SessionWriter:
         for memory in (self._steps, self._contents, self._documents, self._tags):
             memory.clear()
         self._thread = None
+
+    def identify(self, key: str) -> str:
+        """Give the rows that follow ids that depend on this key alone. Returns the first."""
+        self._next_id = digest([self._session_id, key])
+        return self._next_id
 
     def step(self, step: Step, previous: int | None) -> list[str]:
         """`previous` is the step that this one follows in its conversation. Returns the rows of the calls it makes."""
@@ -198,7 +204,8 @@ class SessionWriter:
             self._add("threads", id=digest([self._session_id, thread]), thread=thread)
 
     def _add(self, table: str, **fields: Any) -> str:
-        fields = {"id": os.urandom(12).hex(), "session_id": self._session_id} | fields
+        fields = {"id": self._next_id or os.urandom(12).hex(), "session_id": self._session_id} | fields
+        self._next_id = self._next_id and digest(self._next_id)
         self._rows.append(Row(table, {name: value for name, value in fields.items() if value is not None}))
         return str(fields["id"])
 

@@ -1,0 +1,1 @@
+"""Sessions as other tools record them: OpenTelemetry spans and Claude Code logs."""
