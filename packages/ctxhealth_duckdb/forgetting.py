@@ -41,6 +41,8 @@ class Eraser:
             return []
         if not self.folder.is_writable():
             raise StoreError(f"{self.folder.path}: is read-only, so nothing was forgotten")
+        if self.folder.history.is_symlink():
+            raise StoreError(f"{self.folder.history}: is a link, and its target would keep everything; move it here")
         deadline = time.monotonic() + PATIENCE_SECONDS
         try:
             # The lock is kept while waiting, so that no new query takes the file.

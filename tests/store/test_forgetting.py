@@ -281,6 +281,14 @@ def test_a_held_file_is_refused_with_nothing_changed(store, monkeypatch):
     assert len(Session.load("kept").steps) == 1
 
 
+def test_a_linked_file_is_refused(store, tmp_path):
+    chat("kept")
+    rows("SELECT 1")
+    (store / "history.duckdb").symlink_to((store / "history.duckdb").rename(tmp_path / "elsewhere.duckdb"))
+    with pytest.raises(StoreError, match="is a link"):
+        forget("kept")
+
+
 def test_a_log_that_cannot_be_emptied_is_a_failure(store, monkeypatch):
     monkeypatch.setattr(tail, "BUSY_SECONDS", 0.05)
     chat("read", who="zanzibar ")
