@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from ctxhealth.sessions.session import Session
     from ctxhealth.sessions.stores import sql
     from ctxhealth.text.scanning import ContextScanner
+    from ctxhealth_report.mri import ContextMRI
     from ctxhealth_report.summary import report
 
 __all__ = [
@@ -74,6 +75,7 @@ __all__ = [
     "Compressed",
     "Confidence",
     "ContextHealthError",
+    "ContextMRI",
     "ContextManager",
     "ContextPack",
     "ContextPolicy",
@@ -190,6 +192,7 @@ __getattr__, __dir__ = lazy_exports(
         "ctxhealth.sessions.session": ["Session"],
         "ctxhealth.sessions.stores": ["sql"],
         "ctxhealth.text.scanning": ["ContextScanner"],
+        "ctxhealth_report.mri": ["ContextMRI"],
         "ctxhealth_report.summary": ["report"],
     },
 )

@@ -18,6 +18,8 @@ from ctxhealth_cli import (
     export,
     forget,
     handover,
+    importing,
+    mri,
     pack,
     queries,
     replay,
@@ -36,6 +38,7 @@ for command in (
     compress.compress,
     handover.handover,
     why.why,
+    mri.mri,
     replay.replay,
     secrets.secrets,
     queries.sessions,
@@ -46,6 +49,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.command("import")(importing.import_)
 app.add_typer(pack.app, name="pack")
 app.add_typer(tools.app, name="tools")
 

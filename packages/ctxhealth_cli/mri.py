@@ -1,0 +1,110 @@
+"""`ctxhealth mri`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ctxhealth.model.errors import InputError
+from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
+from ctxhealth_cli import output, tools
+from ctxhealth_cli import pack_inputs as packs
+from ctxhealth_cli.files import STDIN, json_values
+from ctxhealth_cli.options import AsJson, StoreOption, TokenizerOption
+from ctxhealth_cli.subjects import names_file, session_from
+
+_SPEC_SUFFIXES = (".yaml", ".yml", ".toml")
+_TOOL_KEYS = {"inputSchema", "input_schema", "parameters", "description", "function"}
+
+
+def mri(
+    subject: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SESSION_OR_FILE]",
+            help="A session, a transcript or trace, a spec or saved pack, or a list of tools. Default: the store.",
+        ),
+    ] = None,
+    after: Annotated[str | None, typer.Argument(help="A later pack or bill of materials, to compare with.")] = None,
+    out: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="Where to write the page; '-' for standard output.")
+    ] = "mri.html",
+    show: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="The session's outcome was wrong: look for causes.")] = False,
+    task: Annotated[str | None, typer.Option(metavar="TEXT", help="The task of a session or a spec.")] = None,
+    allow_urls: packs.AllowUrls = False,
+    tokenizer: TokenizerOption = "auto",
+    store: StoreOption = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one page that shows a session, a pack, a diff of two packs, a list of tools or the whole store."""
+    from ctxhealth_report.mri import ContextMRI
+
+    if out == STDIN and (show or as_json):
+        raise InputError("cannot go with -o -", "--open" if show else "--json")
+    inputs = [name for name in (subject, after) if name and _is_file(name)]
+    if _is_file(out) and any(Path(out).samefile(name) for name in inputs):
+        raise InputError("is the input; name another file", out)
+    kind = "store" if subject is None else "pack" if after is not None else _kind_of(subject)
+    if failed and kind != "session":
+        raise InputError("applies only to a session", "--failed")
+    if task is not None and kind in ("store", "tools"):
+        raise InputError("applies only to a session or a spec", "--task")
+
+    if subject is None:
+        page = ContextMRI(store=store)
+    elif after is not None:
+        files = [packs.opened(subject), packs.opened(after)]
+        # The options are for whichever is a spec; if neither is, they are refused.
+        specs = [each for each in files if each.kind == "spec"] or files
+        old, new = (packs.Reader(allow_urls, task if each in specs else None).bill(each) for each in files)
+        page = ContextMRI(old.diff(new), title=f"{Path(subject).name} → {Path(after).name}")
+    elif kind == "pack":
+        file, reader = packs.opened(subject), packs.Reader(allow_urls, task)
+        page = ContextMRI(reader.bill(file) if file.kind == "bill of materials" else reader.compiled(file))
+    elif kind == "tools":
+        budgeter = MCPToolBudgeter(tools._tools_in([subject]), tokenizer=tokenizer)
+        page = ContextMRI(budgeter, store=store, title=Path(subject).name)
+    else:
+        session = session_from(subject, store)
+        title = Path(subject).name if subject in inputs and not session.id else None
+        page = ContextMRI(session, title=title, task=task, failed=failed or None)
+
+    if out == STDIN:
+        typer.echo(page.to_html().encode())
+        return
+    path = page.save(out)
+    if as_json:
+        output.say_json(page.to_dict() | {"path": out})
+    else:
+        output.say(f"{page}\nWrote {out}")
+    if show:
+        import webbrowser
+
+        if not webbrowser.open(path.resolve().as_uri()):
+            output.complain(f"no browser was found; open {out} yourself")
+
+
+def _is_file(name: str) -> bool:
+    return name not in ("", STDIN) and names_file(name) and Path(name).is_file()
+
+
+def _kind_of(name: str) -> Literal["session", "pack", "tools"]:
+    """By a file's first value. A pipe can be read only once, so it is taken for a session."""
+    if not _is_file(name):
+        return "session"
+    if Path(name).suffix.lower() in _SPEC_SUFFIXES:
+        return "pack"
+    first = next(json_values(name), None)
+    data = None if first is None or isinstance(first, InputError) else first.data
+    if isinstance(data, dict):
+        if data.keys() & {"messages", "input"} and not str(data.get("schema")).startswith("ctxhealth."):
+            return "session"
+        if data.keys() & {"schema", "items"}:
+            return "pack"
+        if data.keys() & {"tools", "jsonrpc"} and "type" not in data:
+            return "tools"
+    data = data[0] if isinstance(data, list) and data else data
+    return "tools" if isinstance(data, dict) and "role" not in data and data.keys() & _TOOL_KEYS else "session"

@@ -1,0 +1,1 @@
+"""What each kind of Context MRI page says, as plain data. The templates decide how it looks."""
