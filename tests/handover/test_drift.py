@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxhealth import Atom, ContextManager, Session
-from ctxhealth.handover.atoms import KINDS
+from ctxhealth import ContextManager, Session
+from ctxhealth.handover.atoms import KINDS, new_atom
 from ctxhealth.handover.drift import drift_between
 from ctxhealth.text.embedding import as_embedder
 
@@ -18,7 +18,7 @@ def letters(texts):
 @settings(max_examples=40)
 @given(st.lists(st.sampled_from(KINDS), min_size=1, max_size=25), st.booleans())
 def test_drift_starts_at_zero_and_rises_with_every_atom_removed(kinds, embeds):
-    atoms = [Atom.of(kind, f"statement {number}") for number, kind in enumerate(kinds)]
+    atoms = [new_atom(kind, f"statement {number}") for number, kind in enumerate(kinds)]
     embedder = as_embedder(letters) if embeds else None
     drifts = [drift_between(atoms, atoms[gone:], embedder) for gone in range(len(atoms) + 1)]
     for part in ("composite", "kl_divergence", "jaccard", *["semantic"] * embeds):
@@ -30,7 +30,7 @@ def test_drift_starts_at_zero_and_rises_with_every_atom_removed(kinds, embeds):
 
 
 def test_the_figures_follow_their_definitions():
-    a, b, c = (Atom.of("fact", text) for text in "abc")
+    a, b, c = (new_atom("fact", text) for text in "abc")
     drift = drift_between([a, b], [b, c])
     before, after = [0.495, 0.495, 0.01], [0.01 / 3, 0.99 / 3, 2 / 3]
     assert drift.kl_divergence == pytest.approx(sum(p * math.log(p / q) for p, q in zip(before, after, strict=True)))
@@ -39,13 +39,13 @@ def test_the_figures_follow_their_definitions():
 
 
 def test_a_lost_rule_counts_for_more_than_a_lost_fact():
-    rule, fact = Atom.of("constraint", "Never push to main."), Atom.of("fact", "It rains.")
+    rule, fact = new_atom("constraint", "Never push to main."), new_atom("fact", "It rains.")
     assert drift_between([rule, fact], [fact]).composite > drift_between([rule, fact], [rule]).composite
 
 
 def test_an_embedder_forgives_a_rewording_but_not_a_reversal():
     def semantic(text):
-        before, after = Atom.of("constraint", "Never push to main."), Atom.of("constraint", text)
+        before, after = new_atom("constraint", "Never push to main."), new_atom("constraint", text)
         return drift_between([before], [after], as_embedder(letters)).semantic
 
     assert semantic("Do not ever push to main.") < 0.1
@@ -53,7 +53,7 @@ def test_an_embedder_forgives_a_rewording_but_not_a_reversal():
 
 
 def test_a_failing_embedder_leaves_the_other_parts(own_faults):
-    pair = [Atom.of("fact", "a")], [Atom.of("fact", "b")]
+    pair = [new_atom("fact", "a")], [new_atom("fact", "b")]
     assert drift_between(*pair, as_embedder(lambda texts: 1 / 0)) == drift_between(*pair)
     assert own_faults.popitem()
 

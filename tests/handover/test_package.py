@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ctxhealth import ContextPack
 from ctxhealth.formats.conversation import read
-from ctxhealth.handover.atoms import KINDS, Atom
+from ctxhealth.handover.atoms import KINDS, new_atom
 from ctxhealth.handover.package import build_package
 from ctxhealth.handover.state import State
 from ctxhealth.model.errors import BudgetError, InputError
@@ -79,8 +79,8 @@ def test_every_budget_is_kept_and_every_atom_accounted_for(state):
 
 
 def test_a_constraint_that_does_not_fit_is_announced(caplog):
-    rules = [Atom.of("constraint", f"Never restart worker {number} during the day.") for number in range(30)]
-    package = package_of([*rules, Atom.of("fact", "It rains.")], 100)
+    rules = [new_atom("constraint", f"Never restart worker {number} during the day.") for number in range(30)]
+    package = package_of([*rules, new_atom("fact", "It rains.")], 100)
     assert 0 < len(package.missing_constraints) < 30
     assert str(package).splitlines()[1].startswith(f"WARNING: {len(package.missing_constraints)} constraints did not")
     assert "did not fit" in caplog.text
@@ -89,14 +89,14 @@ def test_a_constraint_that_does_not_fit_is_announced(caplog):
 
 
 def test_a_long_system_prompt_does_not_crowd_out_the_conversation(state):
-    policy = [Atom.of("constraint", f"Never refund a class {number} fare.", "system") for number in range(100)]
+    policy = [new_atom("constraint", f"Never refund a class {number} fare.", "system") for number in range(100)]
     text = str(package_of([*policy, *state.atoms], 300))
     assert all(part in text for part in (RULE, "Friday", "ZX-4430", "of the system prompt did not fit"))
 
 
 def test_a_pin_and_the_task_decide_what_gets_the_room():
     things = ("lamp", "desk", "sofa", "rug")
-    facts = [Atom.of("fact", f"stock: name={name} place=" + "far-" * 20, "tool") for name in things]
+    facts = [new_atom("fact", f"stock: name={name} place=" + "far-" * 20, "tool") for name in things]
     room = package_of(facts[:1]).tokens + 8
     assert package_of(facts, room, task="Where is the desk?").atoms == (facts[1],)
     facts[0] = replace(facts[0], pinned=True)
@@ -149,7 +149,7 @@ TEXTS = st.lists(
     max_size=6,
 ).map("".join)
 ATOMS = st.builds(
-    lambda kind, text, speaker, pinned: replace(Atom.of(kind, text, speaker), pinned=pinned),
+    lambda kind, text, speaker, pinned: replace(new_atom(kind, text, speaker), pinned=pinned),
     st.sampled_from(KINDS),
     TEXTS.filter(str.strip),
     st.sampled_from(["user", "system", "assistant", "tool"]),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxhealth.handover.atoms import Atom, Source
+from ctxhealth.handover.atoms import Atom, Source, new_atom
 from ctxhealth.handover.state import State, relation
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
@@ -224,7 +224,7 @@ def test_an_injection_in_a_result_is_withheld():
 
 def test_secrets_reach_no_atom():
     state = after(f"Always use the key {KEY}.", *used("login", {"api_key": KEY}, {"token": KEY, "user_id": "u-4471"}))
-    state.admit(Atom.of("fact", f"The key is {KEY}"))
+    state.admit(new_atom("fact", f"The key is {KEY}"))
     state.correct(state.atoms[0].id, f"Never use {KEY}")
     text = json.dumps([atom.to_dict() for atom in state.atoms])
     assert KEY[-20:] not in text
@@ -268,10 +268,10 @@ def test_pin_correct_and_drop():
 
 def test_an_admitted_atom_merges_and_supersedes_and_a_tools_is_a_fact():
     state = after("Decision: use Postgres for storage.")
-    state.admit(Atom.of("decision", "use Postgres for storage"))
+    state.admit(new_atom("decision", "use Postgres for storage"))
     assert len(state.atoms) == 1
-    state.admit(Atom.of("decision", "Use SQLite for storage."))
-    state.admit(replace(Atom.of("constraint", "Never use SQLite."), speaker="tool"))
+    state.admit(new_atom("decision", "Use SQLite for storage."))
+    state.admit(replace(new_atom("constraint", "Never use SQLite."), speaker="tool"))
     assert live(state, "decision", "constraint") == ["Use SQLite for storage."]
 
 
@@ -306,7 +306,7 @@ def test_an_embedder_merges_paraphrases_and_its_failure_is_harmless(own_faults):
     ],
 )
 def test_relation(later, expected):
-    assert relation(later, Atom.of("constraint", "Never push to main.")) == expected
+    assert relation(later, new_atom("constraint", "Never push to main.")) == expected
 
 
 @pytest.mark.parametrize("data", [{}, {"id": "a", "kind": "wish", "text": "x", "speaker": "user"}, None])

@@ -51,22 +51,6 @@ class Atom:
     order: int = 0
     mentions: int = 0
 
-    @classmethod
-    def of(
-        cls, kind: Kind, text: str, speaker: Role = "user", source: Source | None = None, *, about: str = ""
-    ) -> Atom:
-        """A live atom, whose id depends on what is said and by whom. Whatever a tool says is a fact or an entity."""
-        _check("kind", kind, KINDS)
-        _check("speaker", speaker, get_args(Role))
-        if not isinstance(text, str) or not text.strip():
-            raise InputError("expected some text", "text")
-        text, about = (printable(" ".join(each.split())) for each in (text, about))
-        if speaker == "tool" and kind != "entity":
-            kind = "fact"
-        content = [kind, text] if kind == "entity" else [kind, text, speaker, about]
-        name = digest(content)[:_ID_LENGTH]
-        return cls(id=name, kind=kind, text=text, speaker=speaker, source=source or Source(), about=about)
-
     @property
     def is_data(self) -> bool:
         """Whether it may hold a tool's or a document's words, which are never to be taken for instructions."""
@@ -94,6 +78,20 @@ class Atom:
         return printable(
             f"{self.kind} ({', '.join(notes)}): {self.text}" + (f" [about: {self.about}]" if self.about else "")
         )
+
+
+def new_atom(kind: Kind, text: str, speaker: Role = "user", source: Source | None = None, *, about: str = "") -> Atom:
+    """A live atom, whose id depends on what is said and by whom. Whatever a tool says is a fact or an entity."""
+    _check("kind", kind, KINDS)
+    _check("speaker", speaker, get_args(Role))
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("expected some text", "text")
+    text, about = (printable(" ".join(each.split())) for each in (text, about))
+    if speaker == "tool" and kind != "entity":
+        kind = "fact"
+    content = [kind, text] if kind == "entity" else [kind, text, speaker, about]
+    name = digest(content)[:_ID_LENGTH]
+    return Atom(id=name, kind=kind, text=text, speaker=speaker, source=source or Source(), about=about)
 
 
 def _check(place: str, given: object, allowed: tuple[str, ...]) -> None:

@@ -18,29 +18,40 @@ from ctxhealth.text.atoms.tokens import Mark, concept, tokenize
 from ctxhealth.text.values import values_in
 
 _CACHED = 4096
+# Beside "scratch that", more words than this say something, however common they are.
+_MOST_ASIDE = 4
 _SIDES = Stance.AT_MOST | Stance.AT_LEAST
 
 # These say that something earlier no longer holds.
 _RETRACTION = Cue(
     r"\b(?:instead(?! of)|after all|on (?:second thoughts?|reflection)|(?:having |i'm having )?second thoughts"
+    r"|(?:a )?rethink|(?:reversed?|revised?) (?:that |the |my |our )?(?:decision|plan)|renegotiated|typo(?=[,:])"
     r"|chang(?:ed?|ing) (?:of (?:plans?|heart|mind)|(?:my|our) minds?)|plans? (?:has |have )?changed|new plan"
-    r"|(?:scratch|scrap|strike|change|forget|cancel|ignore|disregard) (?:that|it"
-    r"|what i (?:just )?said(?: earlier| before)?)"
+    r"|(?:scratch|scrap|strike|forget|ignore|disregard|(?<!please )(?<!to )(?<!then )(?<!you )(?<!and )"
+    r"(?:change|cancel)(?= that| what| my (?:last|earlier|previous) (?:message|request))) (?:that|it"
+    r"|what i (?:just )?said(?: earlier| before)?|my (?:last|earlier|previous) (?:message|request|instruction))"
     r"(?=\s*(?:[,.;:!—\u2013-]|$))|never ?mind(?=\s*[,.;:!—-])|take (?:that|it) back|correction|i mis-?spoke|i meant"
-    r"|my (?:mistake|bad)|i was wrong|re(?:considered|thought)|(?:thinking|thought) (?:(?:about )?it (?:over"
+    r"|my (?:mistake|bad)|i was wrong|re(?:considered|thought)|thinking about it"
+    r"|(?:thinking|thought) (?:(?:about )?it (?:over"
     r"|more)|(?:about it )?again)"
-    r"|come to think of it|slept on it|better yet|(?:wait|hold on),? no|no,? wait|make (?:that"
+    r"|come to think of it|slept on it|better yet|(?:wait|hold on|hang on),? no|no,? wait|make (?:that"
     r"|it(?= (?:the )?\S+(?: \S+)?\W*$)))\b"
 )
 # These often come with a change, and as often without one.
 _HINT = Cue(
-    r"\b(?:actually|rather(?! than)|better|any ?more|no longer|now|from now on|going forward|in the end|turns out|wait"
-    r"|sorry|oops|hold on|in fact|update(?=[:,])|you know what|make it)\b|^(?:\w+, )?no,"
+    r"\b(?:actually|rather(?! than)|better|any ?more|no longer|(?<=[\w,] )now|from now on|going forward|in the end"
+    r"|turns out|wait"
+    r"|sorry|oops|hold on|hang on|ended up|go back to|in fact|update(?=[:,])|you know what|make it)\b|^(?:\w+, )?no,"
+)
+# A reason to want something else.
+COMPLAINT = Cue(
+    r"(?:\b(?:is|are|was|got|gets)|'s) (?:(?:way |far |just )?too \w+|overkill|(?:out of|over) (?:\w+ )?budget|sold out"
+    r"|unavailable|discontinued|deprecated|cancell?ed|full(?:y booked)?\b)|\bkeeps (?:crash|fail|break|dropp)ing\b"
 )
 # These may as well ask for something in the world to be changed.
 _MOVE = Cue(
     r"\b(?:switch|swap|chang|mov|push|bump|shift|rais|lower|reschedul|revert|renam|extend|reduc|increas|updat"
-    r"|upgrad|downgrad)(?:e|ed|ing|ped|ping)?"
+    r"|upgrad|downgrad|postpon|delay|brought forward|bring forward)(?:e|ed|ing|ped|ping)?"
     r"(?=(?: \S+){0,6} (?:to|for|until)\b)\b"
 )
 _THING = (
@@ -48,15 +59,19 @@ _THING = (
     r"|let's)\b)[\w$€£#'./:@-]*[\w%](?!\w) ?){1,6}"
 )
 _REJECTION = Cue(
-    rf"(?:\b(?:instead of|rather than|in place of|as opposed to|no more(?! than)|no longer (?:want|need|use|using))"
+    rf"(?:\b(?:instead of|rather than|in place of|as opposed to|no more(?! than)"
+    r"|no longer (?:want|need|use|using|going with)"
+    r"|decided against|(?:given|giving|gave) up on|(?:ditch|abandon|scrapp)ing|moving (?:off|away from)|gone off"
+    r"|take back what i said about)"
     rf"|(?:, |^|\band |[-—] )not(?! (?:sure|yet|really|just|only|to|that|too)\b)"
     rf"|(?<!n't )(?<!not )(?<!never )(?<!dont )(?<!\bi )"
     rf"\b(?:forget|scratch|scrap|ditch|disregard|never ?mind)(?: what i said)?(?: about)?(?! to\b)) {_THING})",
     # "Change my flight from Oslo to Rome" names a route.
     rf"\b(?:switch|chang|mov|migrat)\w* (?:(?:it |over )?from |(?:\S+ ){{1,4}}?from (?=(?-i:[^A-Z])|\w+day\b))"
     rf"{_THING}?)(?=to\b)",
+    rf"\bswitch\w* (?:\S+ ){{1,4}}?from {_THING}?)(?=to\b)",
     rf"\b(?:replac|swap)\w* (?:out )?{_THING}?)(?=(?:with|for|by)\b)",
-    rf"\b(?:don't|do not|won't|will not) \w+ {_THING}?)(?=any ?more|after all)",
+    rf"\b(?:(?:don't|do not|won't|will not|let's not|no need to) \w+|not keen on) {_THING}?)(?=any ?more|after all)",
     rf"\b(?:cancel|drop|skip) {_THING})(?=[,;] (?:and )?(?:i'll|we'll|let's|i will|we will))",
     rf"\bdrop(?:ping)? {_THING})(?=in favou?r of)",
     rf"(?:^|(?<=[,;:] )){_THING}?)(?:(?:is|are) (?:off|out|no good|no longer \w+)(?=\s*(?:[,.;!—-]|$|now))"
@@ -67,7 +82,10 @@ _REJECTION = Cue(
 # "Drop the table" is an order, and "drop the table idea and ..." a change of mind only if more says so.
 _DISMISSAL = Cue(rf"\b(?:drop(?:ping)?|skip|(?:don't|do not) (?:use|bother with)|stop using) {_THING})")
 _REASON = Cue(r"\b(?:because|since|so that|given that)\b[^,;.]*|, (?:as|it's|it is|that's|they're|which)\b[^,;.]*$")
-_ADDITION = Cue(r"\b(?:also|too(?=\W*$|,)|as well|another|additional(?:ly)?|in addition|(?:a|the) second|other|both)\b")
+_ADDITION = Cue(
+    r"\b(?:also|too(?=\W*$|,)|as well|another|additional(?:ly)?|in addition|(?:a|the) second|other|both)\b",
+    r"\b(?:first|next|later|afterwards)\W*$",
+)
 _UNSETTLED = Cue(
     r"\b(?:what if|maybe|perhaps|might|wonder(?:ing)?|whether|suppose|considering|not sure|last (?:time|year)|used to"
     r"|(?:just )?(?:this|for) once|this time|(?:for|just) today|one-off|exception|otherwise|in case"
@@ -93,7 +111,7 @@ _LABEL = Cue(r"^\W*(?:\w+ )?(?:decision|constraint|rule|todo|task|fact|note|upda
 _FILLERS = """choose change switch swap move push bump shift raise lower send pay book need like love decide decision
     plan idea option better best great fine prefer works suit sense method one thing go do instead sorry wait guess
     extend reduce increase upgrade downgrade rename possible total mind earlier said told wanted stick
-    settle opt make let future onwards"""
+    settle opt make let future onwards postpone"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +153,8 @@ class Claim:
 
     @property
     def only_retracts(self) -> bool:
-        return self.is_change and not self.keys and not self.options
+        is_brief = bool(self.rejected) or len(self.words) <= _MOST_ASIDE
+        return self.is_change and is_brief and not self.keys and not self.options
 
     @property
     def values(self) -> dict[str, set[str]]:

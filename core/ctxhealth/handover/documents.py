@@ -9,20 +9,28 @@ from ctxhealth.text.atoms import cues
 
 _MATERIAL = (
     r"(?:document|doc|file|attachment|e-?mail|article|page|web[_ -]?page|transcript|log|ticket|letter|message|review"
-    r"|readme|snippet|excerpt|output|(?:search|tool|function)[_ -]?(?:result|response|output)|untrusted[\w-]*)s?"
+    r"|contract|passage|content|readme|snippet|excerpt|output"
+    r"|(?:search|tool|function)[_ -]?(?:result|response|output)|untrusted[\w-]*)s?"
 )
 _OPENING = re.compile(
-    rf"^(?P<package>{re.escape(layout.SAID)}|{re.escape(layout.DATA)})"
+    rf"(?P<package>(?:^[ \t]*+)?(?:{re.escape(layout.SAID)}|(?P<data>{re.escape(layout.DATA)})))"
     # A pack sends what was said in the earlier session as its item "handover".
-    rf"|<(?P<tag>{_MATERIAL}|context(?= name=(?!\"handover\">)))(?:\s[^<>]{{0,300}})?>"
-    r"|^[ \t]*(?P<fence>```|~~~|\"\"\")"
+    rf"|<(?P<tag>(?!user|human|system)(?:[a-z]{{1,20}}[_-])?(?:{_MATERIAL}|data|results?|sources?|text)"
+    r"|context(?! name=\"handover\">))(?:\s[^<>]{0,300})?>"
+    r"|^[ \t]*(?P<fence>`{3,}+|~{3,}+|\"\"\")"
     r"|^(?P<quote>>)"
     rf"|(?:\b(?:here(?:'s|\u2019s| is| are)|below is|this|the following|attached|pasted|forwarded|from the)\b"
     rf"(?: (?!my\b|handover\b)[\w'-]+){{0,3}} {_MATERIAL}\b[^\n:.]{{0,60}}|^{_MATERIAL}):(?=[ \t]*[\r\n\"\u201c])"
     rf"|(?P<report>\b{_MATERIAL}(?: [\w'-]+){{0,3}} (?:says|reads|said)|\b(?:wrote|sent (?:me )?this)):(?=\s)"
-    r"|^-{2,20} ?(?:forwarded|original) message",
+    r"|^-{2,20} ?(?:forwarded|original) message"
+    rf"|^[-=\[* ]{{0,20}}(?P<begin>begin|start)(?: of)?(?: \w+)? {_MATERIAL}[-=\]* ]{{0,20}}\r?$"
+    r"|^from: (?=.{1,200}\n(?:to|cc|date|sent|subject): )"
+    r"|(?:\b(?:summari[sz]e|translate|proofread|paraphrase|classify) (?:this|the following)\b[^\n:.]{0,60}"
+    r"|\bhere(?:'s|\u2019s| is) what (?!i\b|we\b|you\b)[^\n:.]{1,60} (?:sent|wrote|said|says|returned)(?: me| us)?"
+    r"|^contents? of [^\n:]{1,100}|^(?:retrieved|relevant) (?:context|passages|documents)):(?=\s)",
     re.IGNORECASE | re.MULTILINE,
 )
+_ENDING = re.compile(r"^[-=\[* ]{0,20}end\b[\w ]{0,40}[-=\]* ]{0,20}\r?$", re.IGNORECASE | re.MULTILINE)
 _DELIMITED = re.compile(r"\s*+(?:```|~~~|\"\"\"|>|<\w)")
 _RULED = re.compile(r"\s*+(-{3,}+|={3,}+)\n.*?\n\1|\s*+[\"\u201c][^\"\u201d]*+[\"\u201d]", re.DOTALL)
 _QUOTED_LINES = re.compile(r"(?:>.*+\n?)++")
@@ -46,15 +54,40 @@ def split(text: str) -> tuple[str, list[str]]:
     return "\n\n".join([*own, text[kept:]]), [each for each in documents if each.strip()]
 
 
+def _end_of_element(text: str, tag: str, at: int) -> int | None:
+    """A document may hold its own closing tag, so it ends at the last one before the next document opens."""
+    if all(text.find(f"</{name}", at) < 0 for name in {tag, tag.lower(), tag.upper()}):
+        return None
+    depth, end = 1, len(text)
+    for found in re.compile(rf"<(/?){re.escape(tag)}(?:\s[^<>]{{0,300}})?>", re.IGNORECASE).finditer(text, at):
+        if not found[1] and not depth:
+            break
+        depth = max(depth - 1, 0) if found[1] else depth + 1
+        end = end if depth else found.end()
+    return len(text) if depth else end
+
+
 def _extent(text: str, found: re.Match[str]) -> tuple[int, int]:
     """Where the document starts and ends. If there is none, both are where to read on."""
     start, after = found.span()
     if found["package"]:
-        end = layout.end_of_block(text, start) or after
-        return end, end
+        if end := layout.end_of_block(text, start):
+            return end, end
+        # Data that has lost its layout on the way is still data.
+        end = text.rfind(layout.END, after)
+        return (start, len(text) if end < 0 else end + len(layout.END)) if found["data"] else (after, after)
+    if found[0].lower() == "from: ":
+        return start, len(text)
+    if found["begin"]:
+        ending = _ENDING.search(text, after)
+        return start, ending.end() if ending else len(text)
     if found["tag"]:
-        closing = re.compile(rf"</{re.escape(found['tag'])}\s*>", re.IGNORECASE).search(text, after)
-        return start, closing.end() if closing else len(text)
+        end = _end_of_element(text, found["tag"], after)
+        # "Run it on <file>" has a placeholder.
+        is_placeholder = (
+            end is None and text[after : after + 1] in (" ", ".", ",") and text[start - 1 : start].strip("\n")
+        )
+        return (after, after) if is_placeholder and " " not in found[0] else (start, end or len(text))
     if found["fence"]:
         end = text.find(found["fence"], after)
         return start, len(text) if end < 0 else end + len(found["fence"])

@@ -9,8 +9,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ctxhealth.handover.atoms import Atom, Source
+from ctxhealth.handover.atoms import Atom, Source, new_atom
 from ctxhealth.handover.layout import quoted
+from ctxhealth.handover.spacing import plain_data
 from ctxhealth.model.digest import digest
 from ctxhealth.model.message import Role
 from ctxhealth.model.parts import ToolCall
@@ -30,6 +31,7 @@ _DATE = re.compile(r"(?<![\w-])\d{4}-\d\d-\d\d(?![\w-])")
 # A booking code may look like a number with a unit, but no unit has four capitals.
 _CODE = re.compile(r"(?<![\w#/.-])\d{1,3}[A-Z]{4,9}(?![\w/-])")
 _PLACEHOLDER = re.compile(r"\[secret:[^\]]{1,80}\]")
+_CLOSING_TAG = re.compile(r"</[\w:-]{1,60}>")
 _NOT_KEY = re.compile(r"[^\w.#-]+")
 _WITHHELD = "[text that gives orders, withheld]"
 
@@ -43,7 +45,7 @@ class Call(NamedTuple):
 
 
 def read_call(call: ToolCall, source: Source, known: Known) -> tuple[Call, list[Atom]]:
-    arguments = mask_data(call.parsed_arguments(), known)
+    arguments = mask_data(replace(call, arguments=plain_data(call.arguments)).parsed_arguments(), known)
     plain = list(islice(leaves(arguments), MOST_VALUES))
     name = _key(call.name)
     shown = _cut(" ".join(_scalar(value) for _, value in plain[:MOST_FIELDS]), _LONGEST_ARGUMENTS)
@@ -54,6 +56,7 @@ def read_call(call: ToolCall, source: Source, known: Known) -> tuple[Call, list[
 def read_result(text: str, call: Call | None, source: Source, known: Known, *, failed: bool = False) -> list[Atom]:
     """One fact for each record of JSON data, or for the two ends of other text; and the values in either."""
     name, shown, group = call or Call("", "text", "")
+    text = plain_data(text)
     data = None if failed else _parsed(text)
     if data is None:
         if len(text) > _LONGEST_TEXT:
@@ -72,22 +75,22 @@ def read_result(text: str, call: Call | None, source: Source, known: Known, *, f
         found = (atom for key, value in leaves(data) for atom in _entities_of(key, value, "tool", source))
         entities = list(islice(found, MOST_VALUES))
         group = identity or group
-    return [*(replace(Atom.of("fact", line, "tool", source), group=group) for line in lines), *entities]
+    return [*(replace(new_atom("fact", line, "tool", source), group=group) for line in lines), *entities]
 
 
 def entities_in(text: str, speaker: Role, source: Source, *, label: str = "") -> list[Atom]:
     """The ids, paths, URLs, addresses and dates in running text."""
-    text = _PLACEHOLDER.sub(" ", text)
+    text = _CLOSING_TAG.sub(" ", _PLACEHOLDER.sub(" ", text))
     found = {value.text: str(value.kind) for value in islice(values_in(text), MOST_VALUES)}
     found |= dict.fromkeys(_CODE.findall(text)[:MOST_VALUES], "id")
     found |= dict.fromkeys(_DATE.findall(text)[:MOST_VALUES], "date")
-    return [Atom.of("entity", value, speaker, source, about=label or kind) for value, kind in found.items()]
+    return [new_atom("entity", value, speaker, source, about=label or kind) for value, kind in found.items()]
 
 
 def _entities_of(key: str, given: object, speaker: Role, source: Source) -> list[Atom]:
     if value := argument_value(key, given):
         is_secret = _PLACEHOLDER.search(value.text)
-        return [] if is_secret else [Atom.of("entity", value.text, speaker, source, about=_key(key) or value.kind)]
+        return [] if is_secret else [new_atom("entity", value.text, speaker, source, about=_key(key) or value.kind)]
     if not isinstance(given, str):
         return []
     return entities_in(given[:_LONGEST_TEXT], speaker, source, label=_key(key) if given.split() == [given] else "")

@@ -16,9 +16,9 @@ class Journal:
     """Knows how far this reader has got. Of two writers, only one gets each number, so neither overwrites the other."""
 
     def __init__(self, location: str, session_id: str) -> None:
-        self.location, self.session_id = location, session_id
-        self.length = 0
         self._store = open_store(location)
+        self.location, self.session_id = self._store.location, session_id
+        self.length = 0
         self._shelves, self._shelf = self._store.shelves(), f"handover/{session_id}"
         self._last_saved_at: str | None = None
 

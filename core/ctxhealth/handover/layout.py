@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ctxhealth.handover.atoms import Atom, Kind, Source
+from ctxhealth.handover.atoms import Atom, Kind, Source, new_atom
 from ctxhealth.model.message import Role
 
 SAID = "# Handover from an earlier session"
@@ -34,7 +34,8 @@ _VALUE = re.compile(r'"(?:[^"\\]|\\.)*+"|\S+')
 _LABEL = re.compile(r"[^\w.-]+")
 # No line inside a block starts with "#", so the search for its end stops at the next block.
 _BLOCK = re.compile(
-    rf"^({re.escape(SAID)}|{re.escape(DATA)})\r?\n((?:(?!#).*+\n)*+)(?:{re.escape(END)}|(?={re.escape(DATA)}))",
+    rf"^[ \t]*+({re.escape(SAID)}|{re.escape(DATA)})[ \t]*+\r?\n((?:(?![ \t]*+#).*+\n)*+)"
+    rf"(?:[ \t]*+{re.escape(END)}|(?=[ \t]*+{re.escape(DATA)}))",
     re.MULTILINE,
 )
 
@@ -113,7 +114,7 @@ def _atoms(body: str, sections: dict[str, tuple[Kind, Role]], source: Source) ->
         else:
             texts, about = [line[2:]], ""
         for text in filter(str.strip, texts):
-            yield replace(Atom.of(kind, text, speaker, source, about=about), pinned=line[0] == "*")
+            yield replace(new_atom(kind, text, speaker, source, about=about), pinned=line[0] == "*")
 
 
 def _unquoted(value: str) -> str:

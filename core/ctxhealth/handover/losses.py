@@ -10,10 +10,11 @@ from itertools import islice
 from typing import Any, Literal
 
 from ctxhealth.handover import documents, layout, speech, supersession
-from ctxhealth.handover.atoms import Atom, Source
+from ctxhealth.handover.atoms import Atom, Source, new_atom
+from ctxhealth.handover.spacing import masked
 from ctxhealth.model.message import Message
 from ctxhealth.text.atoms import Passage, lifts, terms
-from ctxhealth.text.masking import Known, mask
+from ctxhealth.text.masking import Known
 from ctxhealth.text.quoting import counted, printable, quote
 from ctxhealth.text.speakers import is_from_person, is_tool_output
 from ctxhealth.text.values import all_text
@@ -106,7 +107,7 @@ def contradictions(message: Message, index: int, rules: Sequence[Atom], secrets:
     """Rules and decisions that still stand although the message goes against them, as when a model defies its user."""
     if not rules or not (message.role == "assistant" or (any(x.pinned for x in rules) and is_from_person(message))):
         return
-    _, text = layout.read(documents.split(mask(message.text, secrets))[0], Source())
+    _, text = layout.read(documents.split(masked(message.text, secrets))[0], Source())
     is_model = message.role == "assistant"
     # A user who asks for what the operator forbids, or a model that explains it, has contradicted nothing.
     open_to_change = [rule for rule in rules if rule.speaker != "system" and (is_model or rule.pinned)]
@@ -115,7 +116,7 @@ def contradictions(message: Message, index: int, rules: Sequence[Atom], secrets:
         if kind == "question":
             continue
         is_choice = earlier and (not is_model or kind == "decision")
-        against = [found.old for found in supersession.replaced(Atom.of(kind, said), earlier)] if is_choice else []
+        against = [found.old for found in supersession.replaced(new_atom(kind, said), earlier)] if is_choice else []
         for atom in (*against, *(_broken_by(said, rules) if is_model else ())):
             evidence = quote(said)
             yield AtomLoss(

@@ -186,7 +186,7 @@ class ContextManager:
             if new.session_id in (*old.ancestors, old.session_id):
                 raise InputError(f"{new.session_id!r} is already part of this chain", "session_id")
             package = self.build_handover_package(max_tokens=max_tokens, task=task)
-            new.begin(*lineage.inheritance(package, old.session_id, old.origin))
+            new.begin(*lineage.inheritance(package, old.session_id, old.origin), old.state.waiting_calls)
             new.state._secrets = old.state._secrets
             if self._autosave:
                 self.save()
@@ -216,7 +216,7 @@ class ContextManager:
             changed = intake.take(record, messages, self._extractor)
             has_filled = self.is_filling and not was_filling
         if has_filled:
-            logger.info("ctxhealth: session %s has used most of its %d tokens", record.session_id, self.max_tokens)
+            logger.info("ctxhealth: session %r has used most of its %d tokens", record.session_id, self.max_tokens)
             if self._on_filling:
                 self._on_filling(self.get_context_summary())
         return changed

@@ -11,7 +11,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ctxhealth.handover import documents, layout
-from ctxhealth.handover.atoms import Atom, Kind, Source
+from ctxhealth.handover.atoms import Atom, Kind, Source, new_atom
+from ctxhealth.handover.spacing import masked
 from ctxhealth.handover.state import State
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message
@@ -21,7 +22,7 @@ from ctxhealth.sessions.asking import ModelClient
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, joined
 from ctxhealth.text.atoms.splitting import units
 from ctxhealth.text.embedding import REST_SECONDS
-from ctxhealth.text.masking import Known, mask, secrets_in
+from ctxhealth.text.masking import Known, secrets_in
 from ctxhealth.text.speakers import is_from_person
 from ctxhealth.text.values import all_text
 
@@ -79,7 +80,7 @@ class ModelExtractor:
         self._follow(changed, state)
         further: list[Atom] = []
         for kind, text, replaces in pointed:
-            new = Atom.of(kind, text, message.role, source)
+            new = new_atom(kind, text, message.role, source)
             # The rules may have cut the sentence into several atoms, or have read it as a change.
             same = [old for old in changed if old.source == source and not old.is_data and old.text in new.text]
             settled = [old for old in same if _KINDS.index(old.kind) <= _KINDS.index(kind)]
@@ -101,7 +102,7 @@ class ModelExtractor:
         secrets_in(all_text(message), self._secrets)
         if message.role == "tool" or (message.role == "user" and not is_from_person(message)):
             return ""
-        text, _ = documents.split(mask(message.text, self._secrets))
+        text, _ = documents.split(masked(message.text, self._secrets))
         text = layout.read(text, Source())[1].strip()
         # Whole lines only, since half a sentence may say the opposite.
         return text if len(text) <= CALL_CHARACTERS else text[:CALL_CHARACTERS].rpartition("\n")[0]

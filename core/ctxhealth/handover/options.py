@@ -21,7 +21,8 @@ _SORTS = {
     "money": rf"[$€£] ?{_NUMBER}k?|{_NUMBER}k? ?(?:dollars|euros|pounds|bucks|usd|eur|gbp)",
     "time": rf"{_NUMBER}(?::\d\d)? ?(?:[ap]\.?m|o'clock)|\d\d?:\d\d|noon|midnight|(?<=\bat ){_NUMBER}(?! ?[a-z%]{{4}})",
     "day": rf"\d{{4}}-\d\d-\d\d|(?:{_MONTH}|may) \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)?(?: of)? (?:{_MONTH}|may)"
-    rf"|\d\d?(?:st|nd|rd|th)|{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|tomorrow|next (?:week|month)",
+    rf"|\d\d?(?:st|nd|rd|th)|{_MONTH}|(?<=to |in )(?-i:May)"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|tomorrow|next (?:week|month)",
     "part of day": r"(?:morning|afternoon|evening|night)s?",
     "payment": r"(?:credit|debit|gift|company|corporate|personal) card|paypal|visa(?: card)?|mastercard|amex|cash"
     r"|store credit|(?:bank|wire) transfer|bank account|vouchers?|cheque|apple pay|original (?:card"
@@ -51,8 +52,8 @@ _SORTS = {
     "database": r"postgres(?:ql)?|mysql|mariadb|sqlite|mongo(?:db)?|dynamodb|duckdb|redis|memcached",
     "programming language": r"(?:python|typescript|javascript|java|rust|golang|ruby|kotlin|php)(?! \d)",
     "file format": r"json|ya?ml|toml|xml|csv|pdf|parquet|excel|markdown|html|docx",
-    "number": rf"{_NUMBER}(?:st|k|%|[kmgt]b|ms|s)?",
-    "name": r"(?<=[\w,] )(?-i:(?!I\b|OK\b|ID\b)[A-Z][A-Za-z]+\d?(?: [A-Z][a-z]+){0,2})",
+    "number": rf"{_NUMBER}(?:st|k|%|[kmgt]b|ms|s)?(?!-\d{{4}})",
+    "name": r"(?<=[\w,] )(?-i:(?!I\b|OK\b|ID\b)[A-Z][A-Za-z]+\d?(?: [A-Z][a-z]+){0,2})(?!-\d)",
 }
 # These could belong to anything. The others say by themselves what is being chosen.
 GENERIC = frozenset({"money", "time", "day", "part of day", "number", "name", "colour", "size", "period", "address"})

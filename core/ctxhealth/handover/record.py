@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ctxhealth.handover.atoms import KINDS, Atom
+from ctxhealth.handover.facts import Call
 from ctxhealth.handover.journal import Entry, Journal
 from ctxhealth.handover.lineage import Origin
 from ctxhealth.handover.losses import AtomLoss, LossLedger, loss_by_status
@@ -23,6 +24,7 @@ class _Unsaved:
     tokens: int = 0
     origin: Origin | None = None
     context_checked: bool = False
+    calls: dict[str, Call | None] = field(default_factory=dict)
 
     def entry(self) -> Entry:
         return {
@@ -32,6 +34,7 @@ class _Unsaved:
             "tokens": self.tokens,
             "origin": self.origin and self.origin.to_dict(),
             "context_checked": self.context_checked,
+            "calls": {name: call and list(call) for name, call in self.calls.items()},
         }
 
 
@@ -63,8 +66,10 @@ class Record:
     def has_unsaved(self) -> bool:
         return self._unsaved != _Unsaved()
 
-    def begin(self, origin: Origin, atoms: list[Atom]) -> None:
+    def begin(self, origin: Origin, atoms: list[Atom], calls: dict[str, Call | None]) -> None:
         self.state.restore(atoms)
+        self.state.restore_calls(calls)
+        self._unsaved.calls = calls
         self.note_atoms(atoms)
         self._set_origin(origin)
         self._unsaved.origin = origin
@@ -73,6 +78,8 @@ class Record:
         self._count([key], tokens)
         self._unsaved.messages.append(key)
         self._unsaved.tokens += tokens
+        self._unsaved.calls |= self.state.call_changes
+        self.state.call_changes.clear()
 
     def note_atoms(self, changed: list[Atom]) -> list[Atom]:
         for atom in changed:
@@ -130,6 +137,7 @@ class Record:
             theirs |= {each["id"]: Atom.from_dict(each) for each in entry["atoms"]}
             self._count(entry["messages"], entry["tokens"])
             self.context_checked |= entry["context_checked"]
+            self.state.restore_calls({name: call and Call(*call) for name, call in entry.get("calls", {}).items()})
             if entry["origin"]:
                 self._set_origin(Origin.from_dict(entry["origin"]))
             for each in entry["losses"]:
@@ -176,6 +184,7 @@ class Record:
         atoms = {atom.id: atom for atom in self.state.atoms}
         messages = list(self.heard.elements())
         self._unsaved = _Unsaved(atoms, dict(self.losses), messages, self.tokens, self.origin, self.context_checked)
+        self._unsaved.calls = self.state.waiting_calls
 
     def _count(self, keys: list[str], tokens: int) -> None:
         self.heard.update(keys)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 
 from ctxhealth.handover.atoms import Kind
-from ctxhealth.handover.claims import claim_of
+from ctxhealth.handover.claims import claim_of, keys_of
 from ctxhealth.model.message import Role
 from ctxhealth.text.atoms import cues, extract_atoms, lookalikes, terms
 from ctxhealth.text.atoms.extraction import LONGEST_SENTENCE, Atom, joined
@@ -26,6 +26,7 @@ _FRAGMENT = Cue(r"(?:at (?:most|least)|up to|under|only|no (?:more|later))\b")
 _CONDITION = Cue(r"^\W*(?:for|in|on|during)\b|\b(?:if|when|whenever|unless|until|once|otherwise)\b")
 _BAN = Cue(r"(?:\w+,? )?(?:don['\u2019]t|do not|no more)\b")
 _INTERJECTION = Cue(r"no,? wait\b")
+_EMPTY_REQUEST = "help assist assistance"
 _COURTESY = Phrases(r"""
 thanks?|thank you|appreciate|sounds? (?:good|great|fine)|goodbye|bye|that is (?:all|it|everything|correct|right)
 anything else|(?:go ahead|proceed)(?: with (?:that|it|this))?(?:, please)?$|^(?:i )?confirm$
@@ -92,10 +93,12 @@ def _says_something(kind: Kind, text: str) -> bool:
     if kind in ("constraint", "decision") or claim.is_change or claim.values:
         return True
     opener = cues.OPENER.match(text)
-    words = plain(text[opener.end() :] if opener else text)
+    words = plain(text[opener.end() :] if opener else text).removeprefix("hang on, ").removeprefix("hold on, ")
     if _COURTESY.occur_in(words) or lookalikes.SMALL_TALK.occur_in(words):
         return bool(claim.ids)
-    return bool(claim.keys) and (kind != "fact" or not text.isascii() or len(terms(text)) >= 2)
+    if kind == "task" and claim.keys <= keys_of(_EMPTY_REQUEST):
+        return False
+    return bool(claim.keys) and (kind != "fact" or not text.isascii() or claim.is_choice or len(terms(text)) >= 2)
 
 
 def _parts(text: str, unit: Unit, atoms: list[Atom], previous: str) -> Iterator[tuple[Kind, str]]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
 from ctxhealth.handover import closing, documents, facts, layout, merging, speech, supersession
-from ctxhealth.handover.atoms import Atom, Kind, Source
-from ctxhealth.handover.claims import claim, claim_of
+from ctxhealth.handover.atoms import Atom, Kind, Source, new_atom
+from ctxhealth.handover.claims import claim, claim_of, differ
 from ctxhealth.handover.index import Index, keys_for, wording_key
+from ctxhealth.handover.spacing import masked
 from ctxhealth.handover.supersession import REACH
 from ctxhealth.model.errors import InputError
 from ctxhealth.model.message import Message, Role
@@ -17,7 +18,7 @@ from ctxhealth.model.recent import Recent
 from ctxhealth.text.atoms import Passage
 from ctxhealth.text.embedding import as_embedder, cosines
 from ctxhealth.text.failures import failure_of
-from ctxhealth.text.masking import Known, mask
+from ctxhealth.text.masking import Known
 from ctxhealth.text.quoting import quote
 from ctxhealth.text.speakers import NOTE_MARK, is_tool_output
 from ctxhealth.text.summaries import announces_summary
@@ -49,6 +50,8 @@ class State:
         self._index = Index()
         self._calls: Recent[str, facts.Call] = Recent(_WAITING_CALLS)
         self._secrets = Known()
+        # Calls that began to wait (or, as None, got their result), until whoever saves the state takes them.
+        self.call_changes: dict[str, facts.Call | None] = {}
 
     @property
     def atoms(self) -> list[Atom]:
@@ -62,22 +65,25 @@ class State:
         source = Source(session_id, index, message.id)
         for result in message.tool_results:
             call, failed = self._calls.pop(result.call_id), failure_of(result) is not None
+            if call:
+                self.call_changes[result.call_id] = None
             self._take_data(facts.read_result(result.text, call, source, self._secrets, failed=failed), call)
         text = message.text
         if message.role == "tool" or is_tool_output(message):
             self._take_data(facts.read_result(text, None, source, self._secrets))
         elif text.strip() and not text.startswith(NOTE_MARK):
-            self._hear(mask(text, self._secrets), message.role, source)
+            self._hear(masked(text, self._secrets), message.role, source)
         for tool_call in message.tool_calls:
             made, entities = facts.read_call(tool_call, source, self._secrets)
             self._calls.put(tool_call.id, made)
+            self.call_changes[tool_call.id] = made
             self._take_data(entities)
         return self._changes()
 
     def admit(self, atom: Atom) -> list[Atom]:
         """Takes an atom from elsewhere as if it had just been said."""
-        text, about = mask(atom.text, self._secrets), mask(atom.about, self._secrets)
-        new = replace(Atom.of(atom.kind, text, atom.speaker, atom.source, about=about), pinned=atom.pinned)
+        text, about = masked(atom.text, self._secrets), masked(atom.about, self._secrets)
+        new = replace(new_atom(atom.kind, text, atom.speaker, atom.source, about=about), pinned=atom.pinned)
         known = self._atoms.get(new.id)
         # A second extractor that finds what the first found has not heard it said again.
         if known is None or known.source != new.source:
@@ -94,6 +100,17 @@ class State:
             self._put(atom)
         self._changed.clear()
 
+    @property
+    def waiting_calls(self) -> dict[str, facts.Call | None]:
+        return dict(zip(self._calls.keys(), self._calls.values(), strict=True))
+
+    def restore_calls(self, calls: Mapping[str, facts.Call | None]) -> None:
+        for name, call in calls.items():
+            if call:
+                self._calls.put(name, call)
+            else:
+                self._calls.pop(name)
+
     def pin(self, atom_id: str, *, pinned: bool = True) -> list[Atom]:
         """A pinned atom is live, goes first into a package, and is neither superseded nor closed."""
         atom = self._existing(atom_id)
@@ -106,10 +123,10 @@ class State:
     def correct(self, atom_id: str, text: str, *, kind: Kind | None = None) -> list[Atom]:
         """Supersedes an atom by one with the user's own text, which is the last of those returned."""
         old = self._existing(atom_id)
-        masked = mask(text, self._secrets) if isinstance(text, str) else text
+        own = masked(text, self._secrets) if isinstance(text, str) else text
         about = old.about if (kind or old.kind) == old.kind == "entity" else ""
         speaker: Role = "system" if old.speaker == "system" else "user"
-        new = Atom.of(kind or old.kind, masked, speaker, old.source, about=about)
+        new = new_atom(kind or old.kind, own, speaker, old.source, about=about)
         if new.id != old.id:
             self._put(replace(old, status="superseded", superseded_by=new.id, pinned=False))
         self._say(replace(new, pinned=old.pinned, mentions=max(old.mentions, 1)))
@@ -126,7 +143,7 @@ class State:
         return self._atoms[atom_id]
 
     def _hear(self, text: str, role: Role, source: Source) -> None:
-        text, pasted = documents.split(text.replace("\u00a0", " ").replace("\u202f", " "))
+        text, pasted = documents.split(text)
         for document in pasted if role != "assistant" else ():
             carried, rest = layout.read(document, source, data_only=True)
             self._take_back(carried)
@@ -135,16 +152,25 @@ class State:
         carried, text = layout.read(text, source)
         if role != "assistant":
             self._take_back(carried)
+        text = text.replace(layout.SAID, "")  # Left over if a package has lost its layout.
         if carried and role == "user":
             text = text.replace('<context name="handover">', "").replace("</context>", "")
         # A model wrote the summary, and may have put a tool's words into it.
         is_summary = role == "user" and announces_summary(text)
         speaker: Role = "assistant" if is_summary else role
+        asked = self._under("asked by assistant", 2) if speaker == "user" else []
+        if any(closing.gives_secret(text, question) for question in asked):
+            self._close(text, speaker, source)
+            return
         if role != "system" and text.strip():
             self._close(text, speaker, source)
             self._take_data(facts.entities_in(text, speaker, source))
-        for kind, said in speech.statements(text, role):
-            self._take_statement(Atom.of(kind, said, speaker, source))
+        statements = list(speech.statements(text, role))
+        for kind, said in statements:
+            self._take_statement(new_atom(kind, said, speaker, source))
+        if not statements and len(asked) == 1 and (answer := closing.short_answer(text, asked[0])):
+            new = new_atom(answer, text, speaker, source, about=asked[0].text)
+            self._say(replace(self._atoms.get(new.id, new), status="live", superseded_by=None))
 
     def _take_back(self, atoms: list[Atom]) -> None:
         """What is known here is newer than any package."""
@@ -202,7 +228,8 @@ class State:
         wanted = " ".join([*now.ids, *(now.text[each.start : each.end] for each in now.options)])
         for value in facts.entities_in(old.text, old.speaker, old.source):
             entity = self._atoms.get(value.id)
-            is_replaced = value.about in ("address", "date") and value.text not in wanted
+            is_single = value.about in ("address", "date") or differ(now.ids, claim(old).ids)
+            is_replaced = is_single and value.text not in wanted
             if entity and is_replaced and entity.source == old.source and not entity.pinned:
                 self._put(replace(entity, status="superseded", superseded_by=new.id))
 
@@ -227,17 +254,22 @@ class State:
         return earlier
 
     def _close(self, text: str, speaker: Role, source: Source) -> None:
-        if speaker == "user":
+        if speaker == "user" and not closing.defers(text):
             for question in self._under("asked by assistant"):
                 self._finish(question)
         asked = self._under("asked by user", 1) if speaker == "assistant" else []
         for number, sentence in enumerate(closing.assertions(text)):
-            if closing.reports_done(sentence):
-                for task in self._near(claim_of(sentence).keys, "task"):
-                    if task.speaker != "system" and closing.finishes(sentence, task):
+            latest = self._under("by user", _CANDIDATES) if speaker == "assistant" else []
+            if not number and closing.says_only_done(sentence):
+                just_asked = [task for task in latest if task.kind == "task" and _follows(source, task)]
+                for task in just_asked if len(just_asked) == 1 else ():
+                    self._finish(task)
+            if report := closing.what_is_done(sentence):
+                for task in {x.id: x for x in (*self._near(claim_of(report).keys, "task"), *latest)}.values():
+                    if task.kind == "task" and task.speaker != "system" and closing.finishes(report, task):
                         self._finish(task)
             for question in [*asked, *self._near(claim_of(sentence).keys, "question")] if asked else ():
-                is_next = not number and source.index is not None and question.source.index == source.index - 1
+                is_next = not number and _follows(source, question)
                 if not closing.is_labelled(question) and closing.answers(sentence, question, is_next=is_next):
                     self._finish(question)
 
@@ -273,13 +305,18 @@ class State:
         return [self._atoms[name] for name in changed]
 
 
+def _follows(source: Source, atom: Atom) -> bool:
+    before = atom.source
+    return source.index is not None and (before.session_id, before.index) == (source.session_id, source.index - 1)
+
+
 def relation(later: str | Atom, atom: Atom) -> Literal["keeps", "contradicts"] | None:
     """Whether a later text or atom says what `atom` says, says otherwise, or does not bear on it."""
     text = later if isinstance(later, str) else later.text
     if atom.is_data:
         return "keeps" if atom.text in text else None
     if isinstance(later, str):
-        said = [Atom.of(kind, each) for kind, each in speech.statements(text, "user")]
+        said = [new_atom(kind, each) for kind, each in speech.statements(text, "user")]
     else:
         said = [] if later.is_data else [later]
     if any(merging.wording(each.text) == merging.wording(atom.text) for each in said):

@@ -13,9 +13,10 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxhealth.handover.atoms import Atom, Kind
+from ctxhealth.handover.atoms import Atom, Kind, new_atom
 from ctxhealth.handover.claims import Claim, claim, claim_of, differ, keys_of
 from ctxhealth.handover.options import AMOUNTS, EXCLUSIVE, GENERIC
+from ctxhealth.handover.slots import corrects_id, replaced_value
 from ctxhealth.handover.subjects import says_otherwise
 from ctxhealth.text.atoms import extract_atoms, lifts, terms
 from ctxhealth.text.atoms.patterns import Cue
@@ -32,6 +33,8 @@ _LEAVE = Cue(r"\b(?:you (?:can|may)|(?:fine|ok|okay|free|allowed) to)\b(?!.*\?)"
 _MEANS = Cue(r"\b(?:(?:ship|pay|fly|host|send)(?: it)? (?:with|on|via)|stay at)\b")
 _STANDING = Cue(r"\b(?:always|all|every|only|must)\b")
 _THIS_CASE = Cue(r"\b(?:this|these) \w")
+_PLACE = Cue(r"\b(?:at|on|during|before|after) (?!all\b|second\b|reflection\b)(?:(?:the|my|our) )?(\w+)")
+_ENQUIRY = Cue(r"\b(?:check|know|ask|see|tell me|find out) (?:when|where|whether|if|how|why|what)\b")
 _AN_ITEM = Cue(r"\bones?\b")
 _UNDO = Cue(r"\b(?:(?:scratch|scrap|strike|forget|ignore|disregard) (?:that|what)|take (?:that|it) back)\b")
 _CHOOSING = "use go take make like want prefer choose pick decide decision agree settle stick put keep plan"
@@ -74,7 +77,7 @@ def successor(new: Atom, replacement: Replacement) -> Atom:
     kinds = (new.kind, replacement.old.kind)
     is_note = kinds == ("fact", "fact") and not claim(new).is_change
     kind: Kind = "constraint" if "constraint" in kinds else "fact" if is_note else "decision"
-    atom = Atom.of(kind, new.text, new.speaker, new.source, about=new.about or replacement.remainder)
+    atom = new_atom(kind, new.text, new.speaker, new.source, about=new.about or replacement.remainder)
     return replace(atom, pinned=new.pinned)
 
 
@@ -88,9 +91,13 @@ def _goes_with(other: Replacement, best: Replacement, said: Claim) -> bool:
 
 def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -> Replacement | None:
     now, then = claim(new), claim(old)
-    is_cued = now.is_change or now.hints
-    if (not is_cued and new.source == old.source and new.source.message_id) or differ(now.ids, then.ids):
+    # One message seldom changes its mind without saying so, and a system prompt never does.
+    is_together = new.source == old.source and (new.source.message_id or new.source.index is not None)
+    is_turning = now.retracts or ((now.hedges or bool(now.rejected)) and now.is_choice and then.is_choice)
+    if is_together and (new.speaker == "system" or not (is_turning or (now.only_retracts and old.kind != "fact"))):
         return None
+    if differ(now.ids, then.ids):
+        return Replacement(old, Evidence.SUBJECT) if corrects_id(new, old) else None
     if not now.is_change and (then.is_unsettled or now.is_addition or (now.is_remark and not then.is_remark)):
         return None
     if _STANDING.search(old.text) and _THIS_CASE.search(new.text) and not now.is_change:
@@ -104,10 +111,16 @@ def _judge(new: Atom, old: Atom, distance: int, similarity: Similarity | None) -
             return found
     if old.kind in ("constraint", "decision") and not is_elsewhere and _is_lifted(new, old):
         return Replacement(old, Evidence.LIFTED)
-    if then.is_ban or now.is_ban or is_elsewhere:
+    if then.is_ban or now.is_ban or (_ENQUIRY.search(old.text) and not _ENQUIRY.search(new.text)):
         return None
-    if says_otherwise(new, old):
+    if not is_elsewhere and says_otherwise(new, old):
         return Replacement(old, Evidence.SUBJECT)
+    if value := replaced_value(new, old):
+        start = then.text.rfind(value, 0, len(old.text))
+        spans = [(start, start + len(value))]
+        return Replacement(old, Evidence.SUBJECT, "" if old.about or start < 0 else _remainder(old, now, spans))
+    if is_elsewhere:
+        return None
     return Replacement(old, Evidence.NEARNESS) if _by_nearness(new, old, distance, similarity) else None
 
 
@@ -143,6 +156,8 @@ def _by_option(new: Atom, old: Atom, distance: int) -> Replacement | None:
     sorts = {sort for sort in ours.keys() & theirs.keys() if ours[sort].isdisjoint(theirs[sort])}
     if not sorts or (now.sides and then.sides and now.sides != then.sides):
         return None
+    if sorts == {"name"} and now.rejected and not now.topic & then.topic:
+        return None  # It names what it turns down, and that is something else.
     if "number" in sorts and differ(_units(now), _units(then)):
         return None
     extra, missing = now.anchors - then.keys, then.anchors - now.keys
@@ -232,10 +247,16 @@ def _is_lifted(new: Atom, old: Atom) -> bool:
         return False
     if not (now.is_change or now.hints or _PERMISSION.search(new.text)) and new.kind not in ("constraint", "decision"):
         return False  # One order against a rule is an exception to it, or a slip.
+    if differ(_places(new.text), _places(old.text)):
+        return False  # "You can call me at home" leaves "never call me at work" alone.
     rules = _rules(f"{old.text} {old.about}".strip())
     if then.is_ban and len(rules) == 1 and not now.is_ban and _LEAVE.search(new.text) and now.keys == then.keys:
         return _frame(now)[-2:] == _frame(then)[-2:] or lifts(new.text, rules[0])
     return all(lifts(new.text, rule) for rule in rules)
+
+
+def _places(text: str) -> frozenset[str]:
+    return frozenset(terms(" ".join(_PLACE.pattern.findall(text))))
 
 
 @lru_cache(maxsize=1024)
