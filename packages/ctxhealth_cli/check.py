@@ -67,7 +67,7 @@ def _check_all(files: list[str], model: str | None, tokenizer: str) -> Iterator[
                 # A gate must not pass for want of anything to judge.
                 yield (
                     (transcript.source, result)
-                    if result.message_count
+                    if result.message_count or result.findings
                     else transcript.placed(InputError(NO_CONTENT if transcript.trace else "no messages"))
                 )
             except InputError as error:

@@ -15,7 +15,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.trace import Trace
 from ctxhealth.sessions.capture import Capture
 from ctxhealth.sessions.configuration import resolve_settings
-from ctxhealth.sessions.importing import Imported, import_trace, trace_of_transcript
+from ctxhealth.sessions.importing import Imported, import_traces, trace_of_transcript
 from ctxhealth.sessions.stores import open_for_reading
 from ctxhealth.text.quoting import counted
 from ctxhealth_cli import output
@@ -57,16 +57,15 @@ def import_(
     found = _Found()
     for name, is_named in output.with_progress(_names(paths, found), "Files read:"):
         _read(name, is_named, settings, found)
-    traces = [*found.traces.sessions(), *{each.session_id: each for each in found.transcripts}.values()]
+    traces = [*{each.session_id: each for each in [*found.traces.sessions(), *found.transcripts]}.values()]
     if not traces and not found.errors:
         found.errors.append(InputError("no model call was found", ", ".join(map(label, paths))))
     if session is not None and len(traces) > 1:
         raise InputError(f"names one session, and {len(traces):,} were found", "--session")
-    imported = [
-        import_trace(replace(trace, session_id=session or trace.session_id), opened, mode, settings)
-        for trace in output.with_progress(traces, "Sessions imported:")
-    ]
-    if imported:
+    imported: list[Imported] = []
+    if traces:
+        named = [replace(trace, session_id=session or trace.session_id) for trace in traces]
+        imported += output.with_progress(import_traces(named, opened, mode, settings), "Sessions imported:")
         opened.consolidate(_FOLD_SECONDS)
         opened.release()
     if as_json:

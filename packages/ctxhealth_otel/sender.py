@@ -30,6 +30,9 @@ LINGER_SECONDS = 0.5
 # The SDK logs each failure, so a target that is down is tried less and less often.
 FIRST_PAUSE_SECONDS = 5.0
 LONGEST_PAUSE_SECONDS = 300.0
+# How long a flush or an exit waits for one request.
+PATIENCE_SECONDS = 5.0
+_POLL_SECONDS = 0.05
 
 
 class Sender:
@@ -45,7 +48,9 @@ class Sender:
         self._wire: Wire | None = None
         self._state = threading.Condition()
         self._hurry = threading.Event()
-        self._working = self._lost = self._overdue = False
+        self._working = self._lost = False
+        self._sending_since: float | None = None
+        self._failures = 0
         self._pause = 0.0
 
     def export(self, record: Record) -> None:
@@ -56,20 +61,24 @@ class Sender:
         self._start()
 
     def flush(self, timeout: float) -> bool:
-        """False too if anything was lost since the last flush. Does not wait again for a target that hangs."""
-        deadline = time.monotonic() + timeout
+        """False too if anything was lost since the last flush. Stops waiting once a request fails or hangs."""
+        deadline, failures = time.monotonic() + timeout, self._failures
+
+        def is_worth_waiting() -> bool:
+            now, since = time.monotonic(), self._sending_since
+            return now < deadline and self._failures == failures and (since is None or now - since < PATIENCE_SECONDS)
+
         self._hurry.set()
         if self._queue and not self._start():
-            while self._queue and time.monotonic() < deadline and self._send_batch():
-                pass
+            while self._queue and is_worth_waiting():
+                self._send_batch()
         with self._state:
-            done = self._state.wait_for(lambda: not self._working, 0 if self._overdue else deadline - time.monotonic())
-            self._overdue = not done and (self._overdue or timeout >= FIRST_PAUSE_SECONDS)
+            while self._working and is_worth_waiting():
+                self._state.wait(_POLL_SECONDS)
             lost, self._lost = self._lost, False
-            done = done and not self._queue
-        if not done:
+        if unsent := bool(self._queue) or self._sending_since is not None or (self._working and not lost):
             note_fault(f"some spans have not reached {self._target.name} yet", "it is slow, or cannot be reached")
-        return done and not lost
+        return not unsent and not lost
 
     def _start(self) -> bool:
         """False if there can be no thread, as while the interpreter shuts down."""
@@ -90,15 +99,15 @@ class Sender:
             with self._state:
                 self._hurry.clear()
                 if not self._queue:
-                    self._working = self._overdue = False
+                    self._working = False
                     self._state.notify_all()
                     return
 
     def _send_batch(self) -> bool:
         batch = self._next_batch()
         try:
-            if not batch or self._connected().send(batch):
-                self._pause, self._overdue = 0.0, False
+            if not batch or self._send(batch):
+                self._pause = 0.0
                 return True
             cause: BaseException | str = "it refused them, or cannot be reached"
         except ImportError as error:
@@ -107,6 +116,7 @@ class Sender:
             cause = error
         self._lose(cause, len(batch))
         self._pause = min(2 * self._pause or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
+        self._failures += 1
         return False
 
     def _next_batch(self) -> list[Description]:
@@ -124,13 +134,17 @@ class Sender:
                 size += sum(len(value) for value in span.attributes.values() if isinstance(value, str))
         return batch
 
-    def _connected(self) -> Wire:
+    def _send(self, batch: list[Description]) -> bool:
         if self._wire is None:
             with no_fork():
                 from ctxhealth_otel.wire import Wire
 
                 self._wire = Wire(self._target)
-        return self._wire
+        self._sending_since = time.monotonic()
+        try:
+            return self._wire.send(batch)
+        finally:
+            self._sending_since = None
 
     def _lose(self, cause: BaseException | str, count: int) -> None:
         self._lost = True

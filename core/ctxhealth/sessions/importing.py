@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
@@ -23,6 +24,9 @@ from ctxhealth.sessions.loading import Rows
 from ctxhealth.sessions.traces import Asked, Judged, judge, own_numbers
 from ctxhealth.sessions.transcripts import analyse_transcript
 from ctxhealth.sessions.writing import SessionWriter, Timing
+from ctxhealth.text.encoding import well_formed
+
+_SESSIONS = "SELECT session_id FROM steps UNION SELECT session_id FROM findings"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +43,24 @@ class Imported:
         return asdict(self)
 
 
-def import_trace(trace: Trace, store: Store, capture: Capture, settings: Settings) -> Imported:
+def import_traces(traces: Iterable[Trace], store: Store, capture: Capture, settings: Settings) -> Iterator[Imported]:
+    """Each is written whole or not at all. No two may be of one session."""
+    there = {name for (name,) in store.query(_SESSIONS).fetchall()}
+    for trace in traces:
+        mark = store.forgotten(None).mark
+        # Reading a session costs far more than importing a short one.
+        stored = store.session_rows(trace.session_id) if well_formed(trace.session_id) in there else defaultdict(list)
+        rows, imported = _missing(trace, stored, store, capture, settings)
+        if rows:
+            store.append(rows, mark=mark)
+        yield imported
+
+
+def _missing(
+    trace: Trace, stored: Rows, store: Store, capture: Capture, settings: Settings
+) -> tuple[list[Row], Imported]:
     """Rows get their ids from the trace, so that two imports at once do not double them either."""
-    mark = store.forgotten(None).mark
-    stored, rows = store.session_rows(trace.session_id), list[Row]()
+    rows: list[Row] = []
     writer = SessionWriter(trace.session_id, rows)
     writer.capture = capture
     known = _known_steps(trace, stored, writer)
@@ -61,9 +79,8 @@ def import_trace(trace: Trace, store: Store, capture: Capture, settings: Setting
         writer.run_error(judged.steps[-1].number, trace.error)
     writer.tags(trace.tags)
     there = {row["id"] for table in stored.values() for row in table}
-    if new := [row for row in rows if row.fields["id"] not in there]:
-        store.append(new, mark=mark)
-    return Imported(
+    new = [row for row in rows if row.fields["id"] not in there]
+    return new, Imported(
         trace.session_id,
         steps=len(trace.calls) - len(known),
         findings=len({row.fields["episode"] for row in new if row.table == "findings"}),

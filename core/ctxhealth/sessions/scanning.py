@@ -32,7 +32,7 @@ class ScanResult(Health):
     context_window: int | None
 
     def _observed(self) -> bool:
-        return self.message_count > 0
+        return self.message_count > 0 or bool(self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         sizes = ("message_count", "step_count", "tokens", "tokenizer", "context_window")
