@@ -130,6 +130,20 @@ def test_a_short_answer_keeps_its_question(question, reply, kind):
     assert (atom.kind, atom.text, atom.about) == (kind, reply, question)
 
 
+@pytest.mark.parametrize(
+    ("question", "opening", "kept"),
+    [
+        ("Which region do you want?", "Frankfurt.", ["Frankfurt."]),
+        ("Which region do you want?", "Thanks.", []),
+        ("Which region do you want?", "Sure.", []),
+        ("What is your password?", "Sunflower.", []),
+    ],
+)
+def test_a_short_answer_may_open_a_longer_reply(question, opening, kept):
+    atoms = after("", question, f"{opening} Never delete the logs.").build_handover_package().atoms
+    assert sorted(atom.text for atom in atoms) == [*kept, "Never delete the logs."]
+
+
 def test_asking_for_time_leaves_the_question_open():
     assert live(after("", "Which region do you want?", "Hang on."), "question", "fact") == ["Which region do you want?"]
 

@@ -130,6 +130,16 @@ def gives_secret(text: str, question: Atom) -> bool:
     return len(text.split()) == 1 and _SECRET.occur_in(plain(question.text))
 
 
+def bare_reply(text: str, statements: list[str], question: Atom) -> str:
+    """The part of a reply that may be a short answer: all of it, or an opening sentence that no statement holds."""
+    if not statements:
+        return text
+    opening = next((text[unit.start : unit.end] for unit in units(text)), "")
+    is_taken = any(said in opening or opening in said for said in statements)
+    # "No. Use the other one" qualifies its own answer, and "Sure. Here it is" gives none.
+    return "" if is_taken or gives_secret(opening, question) or _YES_OR_NO.occur_in(plain(opening)) else opening
+
+
 def short_answer(text: str, question: Atom) -> Kind | None:
     """What a reply such as "Frankfurt." is, which says nothing without its question."""
     words, asked = plain(text), plain(question.text)

@@ -168,8 +168,9 @@ class State:
         statements = list(speech.statements(text, role))
         for kind, said in statements:
             self._take_statement(new_atom(kind, said, speaker, source))
-        if not statements and len(asked) == 1 and (answer := closing.short_answer(text, asked[0])):
-            new = new_atom(answer, text, speaker, source, about=asked[0].text)
+        reply = closing.bare_reply(text, [said for _, said in statements], asked[0]) if len(asked) == 1 else ""
+        if reply and (answer := closing.short_answer(reply, asked[0])):
+            new = new_atom(answer, reply, speaker, source, about=asked[0].text)
             self._say(replace(self._atoms.get(new.id, new), status="live", superseded_by=None))
 
     def _take_back(self, atoms: list[Atom]) -> None:
