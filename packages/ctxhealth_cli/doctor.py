@@ -75,6 +75,10 @@ def _store_line(store: dict[str, Any]) -> str:
         return f"{store['location']} (nothing recorded yet)"
     details = [counted(store["sessions"], "session"), counted(store["steps"], "step"), f"{store['bytes'] / 1e6:.1f} MB"]
     details += [f"format {store['format']}", *["read-only"] * (not store["writable"])]
-    if waiting := store["unfolded_events"]:
+    if "postgresql" in store:
+        details += [f"PostgreSQL {store['postgresql'].split()[0]}", f"spool and mirror in {store['local_folder']}"]
+    if waiting := store.get("unsent_events"):
+        details.append(f"{counted(waiting, 'event')} not yet on the server")
+    if waiting := store.get("unfolded_events"):
         details.append(f"{counted(waiting, 'event')} not yet in the DuckDB file")
     return f"{store['location']} ({', '.join(details)})"

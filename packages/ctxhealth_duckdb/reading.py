@@ -8,15 +8,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ctxhealth.model.errors import StoreError
 from ctxhealth.plugins.forks import at_fork, no_fork
+from ctxhealth.text.encoding import well_formed
 from ctxhealth_duckdb import children, database, schema
 from ctxhealth_duckdb.fold import LOCK_SECONDS, fold
 from ctxhealth_duckdb.folder import Folder
 from ctxhealth_duckdb.tail import Tail
 
 _COPY_PROGRAM = "import shutil, sys; [shutil.copy(name, sys.argv[1]) for name in sys.argv[2:]]"
+_SESSION_TABLES = (
+    *("steps", "calls", "results", "findings", "clearings", "interventions", "recoveries"),
+    *("run_errors", "labels", "tags", "parents"),
+)
 # A process can attach a file only once at a time.
 _turn = threading.RLock()
 
@@ -36,14 +42,30 @@ def reading(db: database.Connection, folder: Folder, tail: Tail) -> Iterator[Non
                 with folder.locked(LOCK_SECONDS):
                     _attach_current(db, folder, tail, cleanup)
             else:
-                db.execute("ATTACH ':memory:' AS history; USE history")
-                database.migrate(db, folder.history)
+                attach_empty(db)
         except OSError as error:
             raise StoreError(f"{error.filename or folder.path}: {error.strerror}") from error
         try:
             yield
         finally:
             database.detach(db)
+
+
+def attach_empty(db: database.Connection) -> None:
+    db.execute("ATTACH ':memory:' AS history; USE history")
+    database.migrate(db, Path(":memory:"))
+
+
+def session_rows(db: database.Connection, session_id: str) -> dict[str, list[dict[str, Any]]]:
+    """Like `Store.session_rows`, from what is attached."""
+    queries = {table: f"FROM internal.{table} WHERE session_id = $session" for table in _SESSION_TABLES}
+    queries |= {table: schema.script(f"session_{table}") for table in ("contents", "documents")}
+    rows = {}
+    for table, query in queries.items():
+        found = db.execute(query, {"session": well_formed(session_id)}).fetchall()
+        names = [column[0] for column in db.description]
+        rows[table] = [dict(zip(names, row, strict=True)) for row in found]
+    return rows
 
 
 def _attach_current(db: database.Connection, folder: Folder, tail: Tail, cleanup: ExitStack) -> None:

@@ -28,10 +28,6 @@ FOLD_SECONDS = 30.0
 MAX_DOUBLINGS = 4
 # Less than an exit waits for a recording thread that shows no progress.
 NUMBERING_SECONDS = 4.0
-_SESSION_TABLES = (
-    *("steps", "calls", "results", "findings", "clearings", "interventions", "recoveries"),
-    *("run_errors", "labels", "tags", "parents"),
-)
 
 
 class DuckDBStore:
@@ -125,21 +121,14 @@ class DuckDBStore:
                 self.release()
 
     def session_rows(self, session_id: str) -> dict[str, list[dict[str, Any]]]:
-        queries = {table: f"FROM internal.{table} WHERE session_id = $session" for table in _SESSION_TABLES}
-        queries |= {table: schema.script(f"session_{table}") for table in ("contents", "documents")}
-        rows = {}
         with no_fork():
             from ctxhealth_duckdb import database, reading
 
             try:
                 with database.connect() as db, reading.reading(db, self._folder, self._tail):
-                    for table, query in queries.items():
-                        found = db.execute(query, {"session": well_formed(session_id)}).fetchall()
-                        names = [column[0] for column in db.description]
-                        rows[table] = [dict(zip(names, row, strict=True)) for row in found]
+                    return reading.session_rows(db, session_id)
             finally:
                 self.release()
-        return rows
 
     def checkpoints(self) -> LocalCheckpoints:
         return self._checkpoints

@@ -84,7 +84,7 @@ def report(session_id: str | None = None, *, store: StoreChoice = None) -> Repor
     if store is None and session_id is None and not own_sessions(locate(None)):
         store = latest_store()
     opened = open_for_reading(store)
-    ids = own_sessions(opened.location) if session_id is None else [str(session_id)]
+    ids = own_sessions(locate(store)) if session_id is None else [str(session_id)]
     result = opened.query(_QUERY.read_text(encoding="utf-8"), {"ids": ids, "worst": WORST_SESSIONS})
     row = dict(zip(result.columns, result.fetchall()[0], strict=True))
     row["healing"], found = healing_of(ids, store)

@@ -114,6 +114,7 @@ def test_a_deleted_note_leaves_no_bytes(store):
     assert not holders()
 
 
+@pytest.mark.every_store
 def test_updates_are_atomic_across_processes_and_threads(store):
     source = f"""
     from ctxhealth.sessions.stores import open_store
@@ -129,6 +130,7 @@ def test_updates_are_atomic_across_processes_and_threads(store):
     assert shelves.items("s") == {"n": 100}
 
 
+@pytest.mark.every_store
 def test_a_change_that_raises_changes_nothing(store):
     shelves = open_store(str(store)).shelves()
     assert shelves.update("s", "k", lambda _: [1]) == (None, [1])

@@ -84,6 +84,7 @@ def test_only_what_the_mode_allows_reaches_the_disk(store, capture, keys, words)
     assert words >= found(WORDS, unfolded) >= {"tag", "agent", "model"}
 
 
+@pytest.mark.every_store
 def test_metadata_keeps_the_figures_and_the_findings():
     record("metadata")
     session = Session.load("s")
@@ -94,6 +95,7 @@ def test_metadata_keeps_the_figures_and_the_findings():
     assert rows("SELECT count(*), count(arguments), count(result) FROM tool_calls") == [(4, 0, 0)]
 
 
+@pytest.mark.every_store
 def test_each_run_of_a_session_is_stored_in_its_own_mode(monkeypatch):
     history = [user(KEYS["user"])]
     for mode in "full", "metadata", "redacted":

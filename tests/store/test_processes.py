@@ -119,6 +119,7 @@ def test_a_pool_ended_by_its_with_block_loses_nothing(store, method, task):
 
 
 @needs_fork
+@pytest.mark.every_store
 def test_a_child_that_first_records_after_the_fork_can_exit_at_once():
     run_script("""
         import os

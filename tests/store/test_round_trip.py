@@ -62,6 +62,7 @@ def record_at_random(seed):
     return expected
 
 
+@pytest.mark.every_store
 def test_any_sequence_of_requests_loads_back_equal():
     recorded = {seed: record_at_random(seed) for seed in range(1, 26)}
     for seed, expected in recorded.items():
@@ -78,6 +79,7 @@ def test_any_sequence_of_requests_loads_back_equal():
         assert loaded == expected, seed
 
 
+@pytest.mark.every_store
 def test_every_part_of_a_message_loads_back_equal():
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA", "detail": "low"}}
     parts = [{"type": "text", "text": "Look"}, image, {"type": "unheard_of", "size": 2**70}]
@@ -87,6 +89,7 @@ def test_every_part_of_a_message_loads_back_equal():
     assert list(Session.load("s").steps[0].request) == list(read(history).messages)
 
 
+@pytest.mark.every_store
 def test_odd_text_survives_in_messages_tags_and_session_ids():
     for text in ODD_TEXTS:
         with Monitor(capture="full", tags=[text]).run(text) as run:
@@ -97,6 +100,7 @@ def test_odd_text_survives_in_messages_tags_and_session_ids():
         assert (session.steps[0].request[0].text, session.tags) == (text, (text,))
 
 
+@pytest.mark.every_store
 def test_a_lone_surrogate_becomes_a_replacement_character():
     with Monitor().run("id\udc80") as run:
         run.model_call([user("cut \ud83d")]).failed(ValueError("\ud83d"))
@@ -105,6 +109,7 @@ def test_a_lone_surrogate_becomes_a_replacement_character():
     assert rows("SELECT content FROM messages WHERE session_id = ?", ["id\udc80"]) == [("cut \ufffd",)]
 
 
+@pytest.mark.every_store
 def test_a_huge_message_loads_back_equal():
     # Beyond the 16 MB that DuckDB's JSON reader takes by default.
     text = "\u00e9 " + "lorem ipsum " * 1_500_000
@@ -113,6 +118,7 @@ def test_a_huge_message_loads_back_equal():
     assert rows("SELECT result FROM tool_calls") == [(text,)]
 
 
+@pytest.mark.every_store
 def test_a_value_of_the_wrong_type_holds_up_no_other_event():
     with Monitor(capture="full").run("s") as run:
         call = run.model_call([user("Hi")], agent=frozenset("a"))

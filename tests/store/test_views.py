@@ -12,6 +12,7 @@ from store.recording import answers, asks, assistant, chat, rows, run_script, us
 MANUAL = (Path(__file__).parents[2] / "docs" / "store.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.every_store
 def test_the_views_have_the_columns_that_the_manual_lists():
     documented = {}
     for view, section in re.findall(r"^### (\w+)\n(.*?)(?=^##)", MANUAL, re.M | re.S):
@@ -27,12 +28,14 @@ def test_the_views_have_the_columns_that_the_manual_lists():
     assert dict(actual) == documented
 
 
+@pytest.mark.every_store
 def test_the_manuals_example_runs():
     [example] = re.findall(r"```python\n(.*?)```", MANUAL, re.S)
     run_script(example)
     assert rows("SELECT session_id, steps FROM sessions") == [("demo", 1)]
 
 
+@pytest.mark.every_store
 def test_a_run_with_a_tool_fills_the_views():
     prices = Settings(models={"scripted": ModelSpec(input_price=1, output_price=2)})
     history, options = [user("Weather?")], {"model": "scripted"}
@@ -61,6 +64,7 @@ def test_a_run_with_a_tool_fills_the_views():
     ]
 
 
+@pytest.mark.every_store
 def test_messages_and_tool_calls_come_in_order():
     for session_id in "ba":
         history = [user("Go")]
@@ -89,6 +93,7 @@ def looping(session_id, rounds, *, tools=1, then_forget=False):
             run.model_call([history[0], assistant("Sorry"), user("Try by name")]).returned(assistant("Found"))
 
 
+@pytest.mark.every_store
 def test_sql_and_session_agree_on_health():
     chat("healthy")
     looping("warned", 3)
@@ -104,6 +109,7 @@ def test_sql_and_session_agree_on_health():
     assert len(set(in_sql.values())) == 6
 
 
+@pytest.mark.every_store
 def test_results_come_as_rows_frames_and_arrow():
     chat("s", 3)
     result = ctxhealth.sql("SELECT step FROM steps WHERE step >= $least ORDER BY step DESC", {"least": 1})
@@ -132,6 +138,7 @@ def test_a_bad_query_is_an_input_error_and_changes_nothing(query):
     assert rows("SELECT count(*) FROM steps") == [(1,)]
 
 
+@pytest.mark.every_store
 def test_times_compare_with_now_in_any_time_zone(monkeypatch):
     chat("s")
     [(started_at,)] = rows("SELECT started_at FROM steps")

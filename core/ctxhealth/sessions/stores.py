@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -21,13 +22,16 @@ _stores: WeakValueDictionary[str, Store] = WeakValueDictionary()
 
 
 def locate(store: StoreChoice) -> str:
-    """An absolute path or a URL. Touches no file."""
+    """An absolute path or a URL, which may hold a password: show `Store.location` instead. Touches no file."""
     if store is None:
         return _locate_default(os.environ.get("CTXHEALTH_STORE") or DEFAULT_FOLDER)
     if not isinstance(store, str | os.PathLike) or not os.fspath(store):
-        raise InputError(f"expected the path of a folder, got {store!r}", "store")
+        raise InputError(f"expected the path of a folder or a URL, got {store!r}", "store")
     if isinstance(store, str) and "://" in store:
-        return store
+        return store.strip()
+    # It would become a folder's name, and so appear in messages.
+    if isinstance(store, str) and re.search(r"(^|\s)password\s*=|^postgres(ql)?:", store):
+        raise InputError("write a database's address as postgresql://user:password@host/database", "store")
     try:
         path = Path(os.path.normpath(Path(store).expanduser().absolute()))
     except (OSError, RuntimeError) as error:

@@ -11,7 +11,7 @@ from ctxhealth.model.errors import ContextHealthError, StoreError
 from ctxhealth.model.finding import worst_per_episode
 from ctxhealth.repair.policy import Guard
 from ctxhealth.sessions.session import Session
-from ctxhealth.sessions.stores import locate, sql
+from ctxhealth.sessions.stores import locate, open_store, sql
 from ctxhealth_cli import output
 from ctxhealth_cli.options import AsJson, StoreOption
 
@@ -38,10 +38,12 @@ def demo(store: StoreOption = None, as_json: AsJson = False) -> None:
     guarding = ContextHealthMiddleware(Guard(tokenizer="estimate"), session_id=f"{session_id}-guarded", store=store)
     healed = build_agent(guarding).invoke({"messages": [("user", TASK)]})["messages"][-1].text
 
+    # An address may hold a password.
+    place = open_store(locate(store)).location
     try:
         session, guarded = (Session.load(each, store=store) for each in (session_id, f"{session_id}-guarded"))
     except StoreError:
-        raise StoreError(f"{locate(store)}: the run could not be stored here; choose a folder with --store") from None
+        raise StoreError(f"{place}: the run could not be stored here; choose a folder with --store") from None
     query = f"SELECT step, kind, severity FROM findings WHERE session_id = '{session_id}' ORDER BY step"
     if as_json:
         output.say_json({"scripted_model": True, "sql": query, "guarded": guarded.to_dict()} | session.to_dict())
@@ -54,8 +56,8 @@ def demo(store: StoreOption = None, as_json: AsJson = False) -> None:
         output.say(f"Guard: {act}")
     output.say(f"The agent ends with: {healed}")
     output.say(str(guarded).splitlines()[0], "bold")
-    where = "" if store is None else f" --store {shlex.quote(store)}"
-    output.say(f"\nBoth runs are in {locate(store)}. Query it:", "bold")
+    where = "" if store is None else f" --store {shlex.quote(place if '://' in store else store)}"
+    output.say(f"\nBoth runs are in {place}. Query it:", "bold")
     output.say(f'$ ctxhealth sql{where} "{query}"')
     result = sql(query, store=store)
     output.say_table(result.columns, result.fetchall())

@@ -33,6 +33,7 @@ say(chain(ContextHealthSaver(), ("first", echo), ("second", die)), "a", durabili
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.every_store
 def test_a_killed_graph_continues_in_another_process():
     assert subprocess.run([sys.executable, "-c", KILLED], cwd=TESTS).returncode == -signal.SIGKILL
     graph = chain(ContextHealthSaver(), ("first", lambda state: pytest.fail("It ran again.")), ("second", echo))
@@ -43,6 +44,7 @@ def test_a_killed_graph_continues_in_another_process():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.every_store
 def test_forked_writers_lose_nothing():
     def write(name):
         for _ in range(10):

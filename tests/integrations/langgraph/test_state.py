@@ -48,6 +48,7 @@ def round_trip(saver, values):
     return saver.get(saved)["channel_values"]
 
 
+@pytest.mark.every_store
 def test_values_come_back_as_from_the_memory_saver():
     saver, theirs = ContextHealthSaver(), round_trip(InMemorySaver(), VALUES)
     for _ in ("cold", "from the caches"):
@@ -64,6 +65,7 @@ def test_every_value_goes_through_the_serializer(store):
     assert (b"long text" in stored, b"long text" in stored[::-1]) == (False, True)
 
 
+@pytest.mark.every_store
 def test_a_change_in_place_is_saved_and_a_loaded_state_is_a_copy():
     saver, message = ContextHealthSaver(), AIMessage("x", id="1", additional_kwargs={"seen": [1]})
     state = {"m": [message, *VALUES["history"]]}
@@ -107,12 +109,14 @@ def story(saver, state, durability):
 
 @STATES
 @pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.every_store
 def test_interrupts_subgraphs_and_time_travel_match_the_memory_saver(state, durability):
     ours = story(ContextHealthSaver(), state, durability)
     assert ours == story(InMemorySaver(), state, durability)
     assert ours[0][0] == ["q0", "re: q0", "confirmed: yes0", "q1", "re: q1", "instead", "confirmed: forked"]
 
 
+@pytest.mark.every_store
 def test_parallel_writes_to_a_delta_channel_are_replayed_in_order():
     builder = StateGraph(DeltaState)
     for name in "dcbaef":
@@ -139,6 +143,7 @@ def test_pruning_and_copying_keep_the_state(store, state):
 
 
 @STATES
+@pytest.mark.every_store
 def test_deleting_an_early_run_leaves_later_state_whole(state):
     graph = chain(saver := ContextHealthSaver(), state=state)
     for run in "ab":
