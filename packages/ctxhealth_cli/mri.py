@@ -68,9 +68,10 @@ def mri(
         budgeter = MCPToolBudgeter(tools._tools_in([subject]), tokenizer=tokenizer)
         page = ContextMRI(budgeter, store=store, title=Path(subject).name)
     else:
-        session = session_from(subject, store)
-        title = Path(subject).name if subject in inputs and not session.id else None
-        page = ContextMRI(session, title=title, task=task, failed=failed or None)
+        with output.busy("Reading the session"):
+            session = session_from(subject, store)
+            title = Path(subject).name if subject in inputs and not session.id else None
+            page = ContextMRI(session, title=title, task=task, failed=failed or None)
 
     if out == STDIN:
         typer.echo(page.to_html().encode())

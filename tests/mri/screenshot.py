@@ -10,9 +10,9 @@ from mri.scenes import refund_run
 
 with tempfile.TemporaryDirectory() as folder, chromium() as browser:
     os.environ["CTXHEALTH_STORE"] = str(Path(folder, "store"))
-    page = browser.new_page(viewport={"width": 1200, "height": 1200})
+    page = browser.new_page(viewport={"width": 1200, "height": 1400})
     page.set_content(ContextMRI(refund_run()).to_html())
-    bottom = page.locator("#causes").evaluate("card => card.getBoundingClientRect().bottom")
+    bottom = page.locator(".message.flagged").evaluate("summary => summary.getBoundingClientRect().bottom")
     picture = Path(__file__).parents[2] / "docs" / "images" / "mri.png"
-    page.screenshot(path=picture, clip={"x": 0, "y": 0, "width": 1200, "height": bottom + 10})
+    page.screenshot(path=picture, clip={"x": 0, "y": 0, "width": 1200, "height": bottom + 4})
     flush()

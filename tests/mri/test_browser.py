@@ -71,6 +71,8 @@ def test_the_first_screen_says_what_where_and_what_to_do(visit):
 
     assert step_of(page) == 5
     assert any(RULE in gist for gist in gists(page, ".removed"))
+    page.click("text=Show 7 more removed messages")
+    assert len(gists(page, ".removed")) == 9
     assert gists(page, ".flagged")[0].startswith("Summary of the conversation")
     assert "Cache boundary" in page.inner_text("#messages .rule")
     page.click(".chain >> text=Step 0")
@@ -122,7 +124,7 @@ def test_each_step_shows_exactly_its_request(visit):
     page.goto(page.url + "#step-4")
     page.wait_for_selector("#timeline[aria-valuenow='4']")
     assert gists(page, ".removed") == ["question 1", "answer 1"]
-    assert gists(page, ".added") == ["question 4"]
+    assert gists(page, ".added") == ["answer 3", "question 4"]
 
 
 def test_an_edited_message_shows_the_lines_that_changed(visit):

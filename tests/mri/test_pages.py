@@ -141,6 +141,14 @@ def test_a_quiet_session_is_healthy_and_an_empty_one_is_not():
     assert "Nothing was observed" in empty.to_html()
 
 
+def test_a_failure_is_not_blamed_on_an_unrelated_fault():
+    with Monitor().run("s") as run:
+        run.model_call([user(f"My key is {KEY}")]).failed(TimeoutError("no answer"))
+    said = ContextMRI("s").to_dict()
+    assert "no answer" in said["what"]
+    assert "may be unrelated" in said["advice"]
+
+
 def test_a_packs_page_holds_no_content_and_a_bills_has_no_cache_plan():
     pack = support_pack()
     page, bill = ContextMRI(pack), ContextMRI(pack.bom())

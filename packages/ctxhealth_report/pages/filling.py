@@ -53,9 +53,13 @@ class _Window:
 
     def become(self, request: History) -> None:
         shared = self.request.shared_with(request)
-        for sign, messages in ((-1, self.request[shared:]), (1, request[shared:])):
-            for message in messages:
-                self._count(message, sign)
+        old, new = self.request[shared:], request[shared:]
+        # Most of what follows an edit is the very same objects, and these are passed over without a loop in Python.
+        had, has = Counter(map(id, old)), Counter(map(id, new))
+        messages = dict(zip(map(id, old + new), old + new, strict=True))
+        for which in dict(had.items() ^ has.items()):
+            for _ in range(abs(more := has[which] - had[which])):
+                self._count(messages[which], 1 if more > 0 else -1)
         self.request = request
 
     def _count(self, message: Message, sign: int) -> None:

@@ -39,7 +39,7 @@ def session_page(session: Session, *, title: str | None, task: str | None, faile
         kind="session",
         title=title or session.id or "Transcript",
         facts=list(_facts(session)),
-        verdict=verdict,
+        verdict=verdict if moments else verdict._replace(step=None),
         health_score=session.health_score,
         figures=list(_figures(session, filled)) if filled else (),
         secrets=secrets,
@@ -66,7 +66,8 @@ def _verdict(session: Session, causes: Causes) -> Verdict:
         detail.append(f"{counted(others, 'other fault')} below." if others else None)
         return verdict._replace(detail=" ".join(filter(None, detail)))
     if session.health_score is None:
-        return Verdict(UNKNOWN, "Nothing to judge", "No request was seen.", "Nowhere", session.recommendation)
+        what = "No request was seen." + f" The run raised {session.error}" * bool(session.error)
+        return Verdict(UNKNOWN, "Nothing to judge", what, "Nowhere", session.recommendation)
     notes = len(by_urgency(session.findings))
     what = f"No warning in {counted(len(session.steps), 'step')}." + f" {counted(notes, 'note')} below." * bool(notes)
     return Verdict("ok", "No fault found", what, "Nowhere", session.recommendation)
@@ -76,11 +77,14 @@ def _failure(session: Session, causes: Causes, end: int, failure: str, worst: Fi
     level = Severity.CRITICAL.value
     cause = causes[0] if causes else None
     if cause is None or cause.confidence is Confidence.GUESS:
-        advice = session.recommendation if worst else "Read that step's request: no recorded fault explains it."
-        guess = f"Step {cause.step} is the best guess at a cause." if cause and cause.step != end else ""
-        return Verdict(level, "The run failed", failure, f"Step {end}", advice, guess, end)
-    finding = next((each for each in by_urgency(session.findings) if each.kind == cause.kind and each.advice), worst)
-    advice = finding.advice if finding else f"Replay from step {cause.step} without the cause, to confirm it."
+        start = cause.step if cause else end
+        advice = f"Read step {start}."
+        if worst:
+            advice += f" Then see to the {words(worst.kind).lower()} of step {worst.step}, which may be unrelated."
+        detail = "A guess: no recorded fault leads to the failure."
+        return Verdict(level, "The run failed", f"At step {end}: {failure}", f"Step {start}", advice, detail, start)
+    advices = (each.advice for each in by_urgency(session.findings) if each.kind == cause.kind and each.advice)
+    advice = next(advices, f"Replay from step {cause.step} without the cause, to confirm it.")
     where = f"Step {cause.step}" + f", failing at step {end}" * (end != cause.step)
     detail = f"In {cause.agent}. " * bool(cause.agent) + _SURENESS[cause.confidence]
     return Verdict(

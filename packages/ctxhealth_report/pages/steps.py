@@ -47,7 +47,8 @@ def steps_of(session: Session, moments: Sequence[Moment], filled: Sequence[Filli
         if step.error:
             notes[at].insert(0, {"mark": "failed", "title": "Call failed", "text": text(step.error)})
         if filling.freed:
-            title = "Rewind" if change.rewound else "Compaction"
+            shrank = change.previous and filling.tokens < filled[place(change.previous.number)].tokens
+            title = "Rewind" if change.rewound else "Compaction" if shrank else "Trim"
             note = {"mark": "compaction", "title": title, "text": f"Freed about {filling.freed:,} tokens."}
             notes[at].append(note | {"brief": f"{filling.freed:,} freed"})
         delta = delta_from(change.previous, step.request)

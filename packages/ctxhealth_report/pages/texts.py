@@ -50,16 +50,18 @@ class Texts:
 
     def fitted(self) -> tuple[list[dict[str, Any]], int]:
         """The messages, and how many texts were shortened. The longest give way first, and keep both their ends."""
-        parts = [part for message in self._messages for part in message["parts"]]
-        limit = max((len(text) for _, _, text in parts), default=0)
-        while limit > _LEAST_KEPT and _bytes([cut(text, limit) for _, _, text in parts]) > TEXT_BYTES:
-            limit = min(_even_share([len(text) for _, _, text in parts]), limit * 4 // 5)
-        limit = max(limit, _LEAST_KEPT)
-        messages = [
+        texts = [text for message in self._messages for _, _, text in message["parts"]]
+        limit = max(_even_share(list(map(len, texts))), _LEAST_KEPT)
+        # Escapes, other scripts and the messages' own figures take more than one byte a character.
+        while (size := len(embedded(messages := self._cut_to(limit)).encode())) > TEXT_BYTES and limit > _LEAST_KEPT:
+            limit = max(min(limit, max(map(len, texts), default=0)) * TEXT_BYTES // size * 19 // 20, _LEAST_KEPT)
+        return messages, sum(cut(text, limit) != text for text in texts)
+
+    def _cut_to(self, limit: int) -> list[dict[str, Any]]:
+        return [
             each | {"parts": [[kind, label, cut(text, limit)] for kind, label, text in each["parts"]]}
             for each in self._messages
         ]
-        return messages, sum(cut(text, limit) != text for _, _, text in parts)
 
     def _part(self, part: Part) -> tuple[str, str, str]:
         match part:
@@ -76,10 +78,6 @@ class Texts:
                 return "text", "", f"[{part.kind}]"
             case Opaque():
                 return "text", "", "[a part that ctxhealth does not read]"
-
-
-def _bytes(texts: list[str]) -> int:
-    return len(embedded(texts).encode())
 
 
 def _even_share(lengths: list[int]) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ctxhealth.model.finding import Finding, Severity
 from ctxhealth.packs.tools.auditing import ToolAudit
+from ctxhealth.sessions.configuration import resolve_settings
 from ctxhealth.text.quoting import counted
 from ctxhealth_report.pages.page import UNKNOWN, Figure, Page, Verdict, percent, verdict_on, words
 
@@ -39,7 +40,8 @@ def tools_page(audit: ToolAudit, *, title: str | None) -> Page:
             "tools": tools,
             "tokens": audit.tokens,
             "overlaps": sorted(overlaps, key=lambda each: -each[1]),
-            "groups": list(by_kind.values()),
+            "groups": [group for kind, group in by_kind.items() if kind != "overlapping_tools"],
+            "overlap_advice": next((each.advice for each in by_kind.get("overlapping_tools", ())), None),
             "is_recorded": is_recorded,
         },
     )
@@ -52,13 +54,10 @@ def _verdict(audit: ToolAudit, by_kind: dict[str, list[Finding]]) -> Verdict:
     if worst is None or worst.severity is Severity.INFO:
         what = f"{counted(audit.tokens, 'token')} in every call, for {counted(len(audit.tools), 'tool')}."
         what += f" {counted(len(audit.findings), 'note')} below." * bool(worst)
-        return Verdict(
-            "ok",
-            "No fault found",
-            what,
-            "Nowhere",
-            f"{words(worst.kind)}: {worst.advice}" if worst else "Nothing to do.",
-        )
+        advice = f"{words(worst.kind)}: {worst.advice}" if worst else "Nothing to do."
+        if audit.tokens >= resolve_settings(None).oversized_tokens:
+            advice = "Offer each task only the tools that it needs, with select_tools."
+        return Verdict("ok", "No fault found", what, "Nowhere", advice)
     alike = len(by_kind[worst.kind]) - 1
     detail = f"{alike:,} more of this kind below." if alike else ""
     return verdict_on(worst, worst.episode.partition(":")[2])._replace(detail=detail)

@@ -2,6 +2,7 @@
 
 // With more changes than this, the messages start closed.
 const MOST_OPEN = 6;
+const FIRST_REMOVED = 2;
 const PART_LABELS = { call: "Calls", result: "Result of", error: "Error from", thinking: "Thinking" };
 
 class Inspector {
@@ -63,6 +64,8 @@ class Inspector {
     const request = this.context(at).slice(0, step.reply === undefined ? undefined : -1);
     const before = step.base === undefined ? [] : this.context(step.base);
     const [added, removed] = [new Set(step.added), new Set(step.removed)];
+    // The previous reply is new to the request too, though the reader has seen it.
+    const echo = this.steps[step.base]?.reply === undefined || removed.has(before.length - 1) ? -1 : before.length - 1;
     const flags = new Map(step.notes.toReversed().map((note) => [note.message, note.mark]));
     const isOpen = !isWhole && added.size + removed.size <= MOST_OPEN;
     const row = (number, index, change, open, old) => this.message(number, index, change, flags.get(index), open, old);
@@ -70,8 +73,9 @@ class Inspector {
     if (step.base === undefined) {
       yield divider("The first request of its conversation");
     } else {
-      const same = counted(request.length - added.size, "message");
-      yield divider(`Since step ${this.steps[step.base].number}: ${whole(added.size)} added, ${whole(removed.size)} removed, ${same} unchanged`);
+      const fresh = added.size + (echo >= 0);
+      const same = counted(request.length - fresh, "message");
+      yield divider(`Since step ${this.steps[step.base].number}: ${whole(fresh)} added, ${whole(removed.size)} removed, ${same} unchanged`);
     }
     if (step.tools) yield divider(step.tools);
     // Both contexts are walked side by side, as a diff does: `was` in the old one, and `index` in the new.
@@ -79,14 +83,16 @@ class Inspector {
       if (index === step.boundary && step.base !== undefined && this.content) yield this.boundary(step);
       const now = request[index];
       const isEdit = () => added.has(index) && removed.has(was) && this.isEdit(before[was], now);
+      const gone = [];
       for (; was < before.length && (removed.has(was) || now === undefined) && !isEdit(); was++) {
-        if (removed.has(was) && !isWhole) yield this.message(before[was], was, "removed");
+        if (removed.has(was) && !isWhole) gone.push(was);
       }
+      yield* this.removals(gone, before);
       if (now === undefined) break;
       if (isEdit()) yield row(now, index, "changed", !isWhole, before[was++]);
       else if (added.has(index)) yield row(now, index, "added", isOpen || (!isWhole && flags.has(index)));
       else {
-        if (isWhole || flags.has(index)) yield row(now, index, "kept", false);
+        if (isWhole || was === echo || flags.has(index)) yield row(now, index, was === echo ? "added" : "kept", false);
         was++;
       }
     }
@@ -96,6 +102,21 @@ class Inspector {
     }
     if (step.back.length) yield divider("What came back");
     for (const [offset, number] of step.back.entries()) yield row(number, request.length + 1 + offset, "back", isOpen);
+  }
+
+  // A long run of removed messages would bury what took its place.
+  removals(indexes, before) {
+    const rows = (some) => some.map((index) => this.message(before[index], index, "removed"));
+    if (indexes.length <= MOST_OPEN) return rows(indexes);
+    const rest = indexes.slice(FIRST_REMOVED);
+    const button = html("button", { type: "button", class: "link" }, `Show ${whole(rest.length)} more removed messages`);
+    const fold = html("li", { class: "divider" }, button);
+    button.addEventListener("click", () => {
+      const shown = rows(rest);
+      fold.replaceWith(...shown);
+      shown[0].querySelector("summary").focus();
+    });
+    return [...rows(indexes.slice(0, FIRST_REMOVED)), fold];
   }
 
   boundary(step) {
@@ -116,7 +137,7 @@ class Inspector {
 
   message(number, index, change, flag, isOpen, old) {
     const { role, name, tokens, parts } = this.messages[number];
-    const gist = parts.map(([, label, text]) => `${label} ${text.slice(0, 160)}`).join(" ");
+    const gist = parts.map(([, label, text]) => `${label === name ? "" : label} ${text.slice(0, 160)}`).join(" ");
     const sign = { added: "+", removed: "−", changed: "~" }[change];
     const node = html(
       "details",
@@ -157,7 +178,6 @@ class Inspector {
     const node = html("pre");
     for (const line of before) if (!has.has(line)) node.append(html("del", {}, `− ${line}`));
     for (const line of after) if (!had.has(line)) node.append(html("ins", {}, `+ ${line}`));
-    node.append(`${counted(after.filter((line) => had.has(line)).length, "other line")} unchanged`);
-    return html("div", {}, node, ...this.body(this.messages[now].parts));
+    return html("div", {}, node.hasChildNodes() && node, ...this.body(this.messages[now].parts));
   }
 }

@@ -24,7 +24,9 @@
   }
 
   function marked(direction) {
-    for (let at = chosen + direction; steps[at]; at += direction) if (steps[at].notes.length) return at;
+    // An agent that trims does so at every step, which would leave nothing to skip.
+    const isMarked = (step) => step.notes.some((note) => note.title !== "Trim");
+    for (let at = chosen + direction; steps[at]; at += direction) if (isMarked(steps[at])) return at;
     return chosen;
   }
 
