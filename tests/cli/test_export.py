@@ -21,6 +21,7 @@ def recorded():
             root.model_call(request, {"model": "gpt-4o"}).returned(reply)
 
 
+@pytest.mark.every_store
 def test_each_file_holds_its_view_exactly(cli, recorded, tmp_path):
     files = json.loads(cli("export", tmp_path / "it's new" / "out", "--json").out)
     assert {each["view"] for each in files if not each["rows"]} == {"interventions"}

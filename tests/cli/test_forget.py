@@ -26,6 +26,7 @@ def checkpoint_at(thread, seconds):
     open_for_reading(None).checkpoints().put(Entry(address, None, None, "json", b"{}", {}), [])
 
 
+@pytest.mark.every_store
 def test_only_a_whole_id_is_taken(cli):
     chat("job-1")
     chat("job-12")
@@ -40,6 +41,7 @@ def test_only_a_whole_id_is_taken(cli):
     assert listed() == []
 
 
+@pytest.mark.every_store
 def test_age_is_that_of_the_last_activity(cli):
     chat("new")
     for name in ("old", "resumed", "handed", "graph", "old graph"):
@@ -61,6 +63,7 @@ def test_age_is_that_of_the_last_activity(cli):
     assert listed() == ["undated"]
 
 
+@pytest.mark.every_store
 def test_it_names_the_sessions_that_keep_atoms_of_the_forgotten_one(cli):
     manager = ContextManager(tokenizer="estimate")
     manager.add_message("Never push to main.")

@@ -72,6 +72,8 @@ def test_no_command_passes_on_an_escape_code_or_reads_markup(cli, recorded, tmp_
         ["sql", "SELECT content FROM messages"],
         ["sql", "--csv", "FROM tool_calls"],
         ["export", tmp_path / "out\x1b[2J[red]"],
+        ["mri", NASTY, "-o", tmp_path / "page.html"],
+        ["import", folder],
         ["forget", NASTY],
     ]
     for command in commands:

@@ -245,8 +245,7 @@ import os
 history = [{shared!r}]
 while not os.path.exists({stop!r}):
     chat({name!r}, history=history)
-    commit()
-    time.sleep(0.02)
+    time.sleep(0.05)
 print(len(history) // 2)
 """
 
