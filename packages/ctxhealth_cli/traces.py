@@ -23,7 +23,7 @@ def sniffed(name: str) -> tuple[bool, Values]:
     for value in values:
         seen.append(value)
         if isinstance(value, Value):
-            if is_otlp(value.data) or is_entry(value.data):
+            if is_otlp(value.data) or any(map(is_entry, _entries(value.data))):
                 return True, chain(seen, values)
             if not _is_bookkeeping(value.data):
                 break
@@ -49,7 +49,8 @@ class Traces:
                     self._spans += spans_in(value.data)
                 elif not errors:
                     # With a message missing, the rest would show faults that the conversation never had.
-                    log.add(value.data)
+                    for entry in _entries(value.data):
+                        log.add(entry)
             except InputError as error:
                 errors.append(error.within(f"line {value.line}"))
         self._logged += log.traces()
@@ -57,6 +58,11 @@ class Traces:
 
     def sessions(self) -> list[Trace]:
         return merged([*traces_of(self._spans), *self._logged])
+
+
+def _entries(data: object) -> list[object]:
+    """A log's lines may have been gathered into one list."""
+    return data if isinstance(data, list) else [data]
 
 
 def _is_bookkeeping(data: object) -> bool:

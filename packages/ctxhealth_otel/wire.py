@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from importlib import metadata
 
@@ -16,9 +17,15 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from ctxhealth_otel.describing import Description
 from ctxhealth_otel.targets import Target
 
+# The HTTP client imports these during its first request. A fork cannot wait for the network, and one that came in the
+# middle of such an import would leave it locked for good in the child.
+_IMPORTED_LATE = ("netrc", "encodings.idna")
+
 
 class Wire:
     def __init__(self, target: Target) -> None:
+        for name in _IMPORTED_LATE:
+            importlib.import_module(name)
         self._exporter = OTLPSpanExporter(endpoint=target.endpoint, headers=dict(target.headers) or None)
         self._scope = InstrumentationScope("ctxhealth", metadata.version("ctxhealth"))
         # `Resource.create` needs a thread pool, which a short script can no longer have when its spans leave.

@@ -59,10 +59,12 @@ class Analyzer:
         Requests of one agent are compared only within a `lane`, such as a node of a graph. `branch` tells apart runs
         that may go on side by side. With `follows`, the request continues the latest however little they share.
         """
+        speaker = None if self._shared_history else (step.agent, lane)
         if follows:
-            conversation, change = self._conversations[0], compare(self._conversations[0].last, step)
+            conversation = next((x for x in self._conversations if x.speaker == speaker), self._conversations[0])
+            change = compare(conversation.last, step)
         else:
-            conversation, change = self._place(step, None if self._shared_history else (step.agent, lane), branch)
+            conversation, change = self._place(step, speaker, branch)
         step = replace(change.step, estimated_input_tokens=_weigh(conversation, change))
         change = replace(change, step=step, sent=sent)
         last = conversation.last
@@ -84,6 +86,10 @@ class Analyzer:
             if step.reply:
                 conversation.message_tokens += estimated(step.reply)
             self._consult(conversation, step.number, step.agent, lambda detector: detector.on_reply(step))
+
+    def remembers(self, agent: str | None, lane: Hashable) -> bool:
+        """Whether there is a conversation for a request to follow."""
+        return any(each.speaker == (agent, lane) for each in self._conversations)
 
     def unsent_results(self, number: int, results: Sequence[Message]) -> None:
         """Judge the results of a step's tool calls when the run ended before sending them."""

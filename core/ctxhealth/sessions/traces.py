@@ -16,7 +16,7 @@ from ctxhealth.model.message import Message
 from ctxhealth.model.parts import ToolCall
 from ctxhealth.model.settings import Settings
 from ctxhealth.model.step import Step
-from ctxhealth.model.trace import Trace, TracedCall, TracedTool
+from ctxhealth.model.trace import Trace, TracedTool
 from ctxhealth.sessions.analyzer import Analyzer
 from ctxhealth.sessions.episodes import Clearing, Notice, settle
 from ctxhealth.sessions.scanning import ScanResult, counter_for
@@ -71,13 +71,12 @@ def judge(trace: Trace, numbers: Sequence[int], settings: Settings) -> Judged:
     analyzer, judged = Analyzer(settings, trace.session_id), Judged()
     running: list[Step] = []
     by_number: dict[int, Step] = {}
-    last: TracedCall | None = None
     for call, step in zip(trace.calls, _prepared(trace, numbers, settings), strict=True):
         if step.request:
             for earlier in [each for each in running if _ended_before(each, step)]:
                 analyzer.reply(earlier)
             running = [each for each in running if not _ended_before(each, step)]
-            follows = call.follows and last is not None and last.lane == call.lane
+            follows = call.follows and analyzer.remembers(step.agent, call.lane)
             asked = replace(step, reply=None, error=None)
             change, exchanges = analyzer.request(asked, lane=call.lane, branch=call.branch, follows=follows)
             step = replace(change.step, reply=step.reply, error=step.error)
@@ -88,7 +87,6 @@ def judge(trace: Trace, numbers: Sequence[int], settings: Settings) -> Judged:
                 before = judged.steps[-1] if judged.steps else None
                 _note_sent(judged, before if exchange.inherited else by_number.get(exchange.step), exchange.outcomes)
             running.append(step)
-            last = call
         judged.steps.append(by_number.setdefault(step.number, step))
     for step in running:
         analyzer.reply(step)
