@@ -63,7 +63,7 @@ def _verdict(session: Session, causes: Causes) -> Verdict:
         gone = None if worst.cleared_at_step is None else f"It left the context at step {worst.cleared_at_step}."
         others = len(session.breakdown) - 1
         detail = [f"In {worst.agent}." if worst.agent else None, gone]
-        detail.append(f"{counted(others, 'other fault')} below." if others else None)
+        detail.append(f"See also {counted(others, 'other fault')}." if others else None)
         return verdict._replace(detail=" ".join(filter(None, detail)))
     if session.health_score is None:
         what = "No request was seen." + f" The run raised {session.error}" * bool(session.error)

@@ -59,7 +59,7 @@
   byId("zoom").addEventListener("click", () => {
     const isZoomed = timeline.count === steps.length;
     timeline.frame(isZoomed ? ZOOMED_STEPS : steps.length);
-    byId("zoom").setAttribute("aria-pressed", isZoomed);
+    byId("zoom").textContent = isZoomed ? "Zoom out" : "Zoom in";
   });
   for (const link of document.querySelectorAll("[data-step]")) {
     link.addEventListener("click", () => {
