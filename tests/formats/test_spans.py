@@ -141,6 +141,14 @@ def test_calls_side_by_side_are_not_taken_for_a_rewrite():
     assert (lost(0.5), lost(5)) == (["lost_instruction"], [])
 
 
+@pytest.mark.parametrize(("task", "kinds"), [(said("user", "Count the jars."), set()), (ASK, {"lost_instruction"})])
+def test_an_unnamed_agent_with_its_own_prompt_and_task_is_another_agent(task, kinds):
+    both = said("user", "Go ahead.")
+    first = chat([said("system", "Never reorder stock."), ASK, both], ANSWER)
+    [trace] = read_spans(first, chat([said("system", "You count things."), task, both], ANSWER))
+    assert {each.kind for each in session_of_trace(trace, Settings()).findings} == kinds
+
+
 def test_a_failure_keeps_its_type_and_text():
     raised = span({"exception.type": "openai.BadRequestError", "exception.message": "No."})["attributes"]
     failed = span(

@@ -43,6 +43,28 @@ class Judged:
     notices: list[Notice] = field(default_factory=list)
 
 
+class _Lanes:
+    """Tells apart agents that a trace does not name: another has both a prompt and a task of its own.
+
+    One of the two may change, or the prompt may vanish, in a rewrite that is worth reporting.
+    """
+
+    def __init__(self) -> None:
+        self._by_prompt: dict[str, int] = {}
+        self._by_task: dict[str, int] = {}
+        self._latest = 0
+
+    def of(self, request: Sequence[Message]) -> int:
+        prompt = request[0].text.lstrip().partition("\n")[0] if request[0].role == "system" else ""
+        task = next((message.key for message in request if message.role != "system"), "")
+        if prompt:
+            lane = self._by_prompt.setdefault(prompt, self._by_task.get(task, len(self._by_prompt) + 1))
+        else:
+            lane = self._by_task.get(task, self._latest)
+        self._by_task[task] = self._latest = lane
+        return lane
+
+
 def merged(traces: Iterable[Trace]) -> list[Trace]:
     """One for each session, with each call once and in order. Sub-agents and later runs may be in other files."""
     whole: dict[str, Trace] = {}
@@ -71,14 +93,16 @@ def judge(trace: Trace, numbers: Sequence[int], settings: Settings) -> Judged:
     analyzer, judged = Analyzer(settings, trace.session_id), Judged()
     running: list[Step] = []
     by_number: dict[int, Step] = {}
+    lanes = _Lanes()
     for call, step in zip(trace.calls, _prepared(trace, numbers, settings), strict=True):
         if step.request:
             for earlier in [each for each in running if _ended_before(each, step)]:
                 analyzer.reply(earlier)
             running = [each for each in running if not _ended_before(each, step)]
-            follows = call.follows and analyzer.remembers(step.agent, call.lane)
+            lane = call.lane or step.agent or lanes.of(step.request)
+            follows = call.follows and analyzer.remembers(step.agent, lane)
             asked = replace(step, reply=None, error=None)
-            change, exchanges = analyzer.request(asked, lane=call.lane, branch=call.branch, follows=follows)
+            change, exchanges = analyzer.request(asked, lane=lane, branch=call.branch, follows=follows)
             step = replace(change.step, reply=step.reply, error=step.error)
             if change.previous:
                 judged.previous[step.number] = change.previous.number
