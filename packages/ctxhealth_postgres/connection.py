@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Generator
+import selectors
 from typing import Any
 
 import psycopg
@@ -16,6 +15,8 @@ from ctxhealth_postgres.url import MALFORMED, Url
 # The address and libpq's variables prevail. The wait is less than an exit's for a recording thread that is stuck.
 _DEFAULTS = {"connect_timeout": "3", "application_name": "ctxhealth", "keepalives_idle": "60"}
 _VARIABLES = {"connect_timeout": "PGCONNECT_TIMEOUT", "application_name": "PGAPPNAME"}
+# Unlike epoll, this needs no descriptor of its own; unlike select, it takes any. Windows lacks it.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 Error = psycopg.Error
 UndefinedTable = psycopg.errors.UndefinedTable
@@ -24,20 +25,20 @@ UndefinedTable = psycopg.errors.UndefinedTable
 class Connection(psycopg.Connection[tuple[Any, ...]]):
     patience = 0.0
 
-    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
-        """No setting of the server or of TCP ends the wait for a frozen server, or for a proxy that has lost it."""
-        return super().wait(self._watched(gen), *arguments, **options)
+    def wait(self, gen: Any, *_: Any, **__: Any) -> Any:
+        """No setting of the server or of TCP ends the wait for a frozen server, or for a proxy that has lost it.
 
-    def _watched(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        psycopg's generators yield the selector events that they need, and are sent those that came.
+        """
         try:
-            wanted, heard = next(steps), time.monotonic()
-            while True:
-                if ready := (yield wanted):
-                    wanted, heard = steps.send(ready), time.monotonic()
-                elif time.monotonic() - heard > self.patience:
-                    raise psycopg.OperationalError(f"no answer for {self.patience:.3g} seconds")
+            wanted = next(gen)
+            with _Selector() as selector:
+                selector.register(socket := self.pgconn.socket, wanted)
+                while ready := selector.select(self.patience):
+                    selector.modify(socket, gen.send(ready[0][1]))
         except StopIteration as end:
             return end.value
+        raise psycopg.OperationalError(f"no answer for {self.patience:.3g} seconds")
 
 
 def connect(url: Url) -> Connection:

@@ -1,4 +1,5 @@
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -158,3 +159,26 @@ def test_sessions_that_share_contents_stay_whole_while_others_are_forgotten(stor
             commit()
             assert forgetting.result() == ["gone"]
     assert rows("SELECT count(content), count(DISTINCT session_id) FROM messages") == [(50, 25)]
+
+
+def test_queries_side_by_side_with_erasures_see_whole_sessions(store):
+    chat("kept", 2)
+    commit()
+    opened, done = open_store(store), threading.Event()
+
+    def watch():
+        seen = set()
+        while not done.is_set() or not seen:
+            seen.update(opened.query("SELECT count(content) FROM messages WHERE session_id = 'kept'").fetchall())
+        return seen
+
+    with ThreadPoolExecutor(2) as pool:
+        watchers = [pool.submit(watch) for _ in range(2)]
+        try:
+            for _ in range(2):
+                chat("gone", 2)
+                commit()
+                assert opened.forget(["gone"]) == ["gone"]
+        finally:
+            done.set()
+    assert [each.result() for each in watchers] == [{(4,)}] * 2

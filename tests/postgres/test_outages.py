@@ -17,14 +17,14 @@ from store.recording import DEADLINE_SECONDS, chat, commit, program, rows, step_
 
 pytestmark = pytest.mark.shared_store
 UNSENT = "new events are safe, but not yet visible to other programs"
-# Writes without a pause until its input closes, and says when it has done five turns since each line of input.
+# Writes until its input closes, and says when it has done five turns since each line of input.
 WRITER = """
     import os, select
     import ctxhealth.runtime.process
     ctxhealth.runtime.process.PATIENCE_SECONDS = DEADLINE_SECONDS  # Eight interpreters start slowly on few cores.
     history, who, turns, due = [], f"{os.getpid()} ", 0, None
     while True:
-        if select.select([0], [], [], 0.03)[0]:
+        if select.select([0], [], [], 0.1)[0]:
             if not os.read(0, 1):
                 break
             due = turns + 5

@@ -3,11 +3,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from openai import OpenAI
 
 import ctxhealth
 import postgres_server
-from ctxhealth import Guard, Memory, RunHalted, Session, StoreError, wrap
+from ctxhealth import Memory, Session, StoreError
 from ctxhealth.model.checkpoints import Address, Contents, Entry, Write, piece
 from ctxhealth.model.store import Row
 from ctxhealth.sessions.stores import open_store
@@ -16,7 +15,7 @@ from ctxhealth_postgres import events, statements
 from ctxhealth_postgres.store import PostgresStore
 from loopback import Loopback
 from postgres.machines import elsewhere, other_machine, run_script
-from store.recording import DEADLINE_SECONDS, chat, commit, held_elsewhere, rows, step_numbers, user
+from store.recording import chat, commit, held_elsewhere, rows, step_numbers
 
 pytestmark = pytest.mark.shared_store
 ODD = ["nul\0 \1\1 \1\2", "it's \\ %s {a,b} \U0001f642", "NULL", ""]
@@ -45,17 +44,18 @@ def test_a_session_its_notes_and_its_handover_go_on_from_another_machine(tmp_pat
     assert rows("SELECT session_id, text FROM atoms") == [("h", "Never use tabs.")]
 
 
-def test_a_guards_limit_counts_other_machines_steps(tmp_path, monkeypatch):
-    run_script("chat('s', 3)", env=elsewhere(tmp_path / "far"))
-    monkeypatch.setattr("ctxhealth_postgres.sender.SPENT_SECONDS", DEADLINE_SECONDS)
+def test_a_guards_limit_counts_other_machines_steps(tmp_path):
+    chat("s", 3)
+    commit()
     with Loopback() as server:
-        client = wrap(
-            OpenAI(base_url=server.openai_url, api_key="x"),
-            guard=Guard(max_steps=3, tokenizer="estimate"),
-            session_id="s",
-        )
-        with pytest.raises(RunHalted, match="all of its 3 steps"):
+        source = f"""
+            import openai
+            ctxhealth_postgres.sender.SPENT_SECONDS = DEADLINE_SECONDS
+            client = openai.OpenAI(base_url={server.openai_url!r}, api_key="x")
+            client = ctxhealth.wrap(client, guard=ctxhealth.Guard(max_steps=3, tokenizer="estimate"), session_id="s")
             client.chat.completions.create(model="scripted", messages=[user("More")])
+        """
+        assert "all of its 3 steps" in run_script(source, env=elsewhere(tmp_path / "far"), status=1).stderr
 
 
 def test_the_commands_work_and_print_no_password(cli, postgres, store, tmp_path):

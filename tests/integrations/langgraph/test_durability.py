@@ -14,6 +14,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from ctxhealth import sql
 from ctxhealth.model.errors import StoreError
 from ctxhealth_langgraph import ContextHealthSaver
+from ctxhealth_postgres.sender import OUTAGE
 from integrations.langgraph.graphs import chain, echo, in_file, say, steps, texts, thread
 from loopback import Call, Loopback, Reply
 
@@ -79,6 +80,22 @@ def test_the_loop_runs_while_a_put_waits_for_another_writer(store):
     with closing(sqlite3.connect(store / "checkpoints.sqlite")) as other:
         asyncio.run(contend(other))
     assert len(list(saver.list(thread()))) == 2
+
+
+@pytest.mark.shared_store
+def test_a_graph_whose_server_crashes_raises_and_then_continues(postgres, own_faults):
+    def crash(state):
+        postgres.stop("immediate")
+        return {}
+
+    with pytest.raises(StoreError, match="postgresql://"):
+        say(chain(ContextHealthSaver(), ("first", echo), ("second", crash)), "a", durability="sync")
+    postgres.start()
+    graph = chain(ContextHealthSaver(), ("first", lambda state: pytest.fail("It ran again.")), ("second", echo))
+    graph.invoke(None, thread())
+    assert texts(graph) == ["a", "re: a", "re: re: a"]
+    assert steps() == [(["a"], "re: a"), (["a", "re: a"], "re: re: a")]
+    own_faults.pop(OUTAGE, None)
 
 
 def test_a_checkpoint_that_cannot_be_saved_raises(store):
