@@ -9,11 +9,14 @@ import typer
 
 from ctxhealth.model.errors import InputError
 from ctxhealth.packs.tools.budgeter import MCPToolBudgeter
+from ctxhealth.sessions.session import Session
 from ctxhealth_cli import output, tools
 from ctxhealth_cli import pack_inputs as packs
-from ctxhealth_cli.files import STDIN, json_values
+from ctxhealth_cli.files import STDIN, json_values, label
 from ctxhealth_cli.options import AsJson, StoreOption, TokenizerOption
+from ctxhealth_cli.queries import open_existing
 from ctxhealth_cli.subjects import names_file, session_from
+from ctxhealth_cli.transcripts import sole_transcript
 
 _SPEC_SUFFIXES = (".yaml", ".yml", ".toml")
 _TOOL_KEYS = {"inputSchema", "input_schema", "parameters", "description", "function"}
@@ -34,6 +37,9 @@ def mri(
     show: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
     failed: Annotated[bool, typer.Option("--failed", help="The session's outcome was wrong: look for causes.")] = False,
     task: Annotated[str | None, typer.Option(metavar="TEXT", help="The task of a session or a spec.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A transcript's model, which gives the window's limit.")
+    ] = None,
     allow_urls: packs.AllowUrls = False,
     tokenizer: TokenizerOption = "auto",
     store: StoreOption = None,
@@ -52,6 +58,10 @@ def mri(
         raise InputError("applies only to a session", "--failed")
     if task is not None and kind in ("store", "tools"):
         raise InputError("applies only to a session or a spec", "--task")
+    if model is not None and not (subject and kind == "session" and names_file(subject)):
+        raise InputError("applies only to a transcript", "--model")
+    if store is not None and kind in ("store", "tools"):
+        open_existing(store)
 
     if subject is None:
         page = ContextMRI(store=store)
@@ -69,7 +79,7 @@ def mri(
         page = ContextMRI(budgeter, store=store, title=Path(subject).name)
     else:
         with output.busy("Reading the session"):
-            session = session_from(subject, store)
+            session = session_from(subject, store) if model is None else _transcript_of(model, subject)
             title = Path(subject).name if subject in inputs and not session.id else None
             page = ContextMRI(session, title=title, task=task, failed=failed or None)
 
@@ -86,6 +96,19 @@ def mri(
 
         if not webbrowser.open(path.resolve().as_uri()):
             output.complain(f"no browser was found; open {out} yourself")
+
+
+def _transcript_of(model: str, name: str) -> Session:
+    transcript = sole_transcript(name)
+    if transcript.trace:
+        raise InputError("applies only to a transcript; a trace names its own models", "--model")
+    body = transcript.data if isinstance(transcript.data, dict) else {"messages": transcript.data}
+    session = Session.from_messages(body | {"model": model})
+    if not session.steps:
+        raise InputError("holds no reply from a model, and so no step", label(name))
+    if session.steps[0].context_window is None:
+        output.complain(f"the window of {model!r} is not known, so the page has no limit")
+    return session
 
 
 def _is_file(name: str) -> bool:

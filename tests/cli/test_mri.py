@@ -54,6 +54,21 @@ def test_a_spec_is_compiled_and_can_be_compared_with_a_bill(cli):
     assert "No change" not in cli("mri", "bom.json", SPEC, "--task", "How long does delivery take?").out
 
 
+@pytest.mark.parametrize(
+    "transcript",
+    [
+        TALK,
+        {"model": "house-model", "messages": TALK},
+        [user("Hello"), {"type": "function_call", "call_id": "c", "name": "look", "arguments": "{}"}],
+    ],
+)
+def test_a_model_gives_a_transcript_its_limit(cli, transcript):
+    Path("talk.json").write_text(json.dumps(transcript))
+    assert "the limit is unknown" in cli("mri", "talk.json", "-o", "-").out
+    assert "of 128,000" in cli("mri", "talk.json", "--model", "gpt-4o", "-o", "-").out
+    assert "'gtp' is not known" in cli("mri", "talk.json", "--model", "gtp").err
+
+
 def test_it_works_in_a_pipe(cli):
     done = cli("mri", "-", "-o", "-", stdin=json.dumps(TALK).encode())
     assert done.out.startswith("<!doctype html>")
@@ -69,6 +84,9 @@ def test_it_works_in_a_pipe(cli):
         (["talk.json", "-o", "-", "--json"], "cannot go with"),
         (["broken.json"], "broken.json: line 1"),
         ([SPEC, "--failed"], "only to a session"),
+        (["--store", "mistyped"], "no such store"),
+        (["some-session", "--model", "gpt-4o"], "only to a transcript"),
+        ([SPEC, "--model", "gpt-4o"], "only to a transcript"),
         (["--task", "x"], "only to a session or a spec"),
     ],
 )

@@ -7,11 +7,23 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ctxhealth import ContextMRI, ContextPack, InputError, MCPToolBudgeter, Monitor, Session, SessionNotFoundError, sql
+from ctxhealth import (
+    ContextMRI,
+    ContextPack,
+    Guard,
+    InputError,
+    MCPToolBudgeter,
+    Monitor,
+    Session,
+    SessionNotFoundError,
+    sql,
+)
+from ctxhealth.sessions.deltas import apply_delta
 from ctxhealth.text.prices import dollars
 from ctxhealth.text.tokens import ESTIMATE, REPLY_FRAMING, estimated
+from ctxhealth_report.pages import steps as step_data
 from ctxhealth_report.pages.filling import LAYERS
-from mri.scenes import TOOLS, prose, refund_run, support_pack, tool
+from mri.scenes import TOOLS, Agent, prose, refund_run, support_pack, tool
 from store.recording import answers, asks, assistant, chat, user
 
 KEY = "sk-proj-" + "Zq8Lm2Xc7Vb4Nr6Tk1Wd9Hs3Jf5Gy0Pa" * 2
@@ -95,6 +107,63 @@ def test_waste_is_counted_each_time_that_it_is_sent():
     }
 
 
+def test_a_runaway_reply_is_waste_each_time_that_it_is_sent_back():
+    messages = [user("Go"), assistant("I will now look at the next page of the ledger. " * 200)]
+    for number in range(3):
+        messages += [user(f"What of page {number}?"), assistant(f"Page {number} adds up.")]
+    session = Session.from_messages(messages)
+    assert waste_in(ContextMRI(session)) == {"Runaway replies": 3 * estimated(session.steps[0].reply)}
+
+
+def test_a_prompt_that_keeps_changing_does_not_have_the_whole_history_compared(monkeypatch):
+    with Monitor().run("s") as run:
+        agent = Agent(run, "")
+        for number in range(30):
+            agent.messages[0] = {"role": "system", "content": f"You audit the ledger. It is minute {number}."}
+            agent.use("read_policy", f"Page {number} adds up.", page=str(number))
+            if number == 20:
+                del agent.messages[3:5]
+    session, compared, told = Session.load("s"), [], []
+    slow, fast = step_data.delta_from, step_data._delta
+    monkeypatch.setattr(step_data, "delta_from", lambda base, new: compared.append(len(new)) or slow(base, new))
+    monkeypatch.setattr(step_data, "_delta", lambda base, new: told.append((base, fast(base, new))) or told[-1][1])
+    ContextMRI(session)
+    assert [apply_delta(*each) for each in told] == [step.request for step in session.steps]
+    assert max(compared) <= 3
+
+
+def test_the_first_screen_totals_a_cache_break_that_went_on():
+    with Monitor().run("s") as run:
+        agent = Agent(run, "")
+        agent.messages.append(user(prose("ledger", 400)))
+        for number in range(12):
+            agent.messages[0] = {"role": "system", "content": f"You audit the ledger. It is minute {number}."}
+            agent.use("read_policy", f"Page {number} adds up.", page=str(number))
+    page = ContextMRI("s")
+    assert f"By step 11, about {waste_in(page)['Lost cache']:,} tokens" in page._page.verdict.detail
+
+
+def test_the_first_screen_says_what_the_guard_did_about_the_fault():
+    with Monitor().run("s") as run:
+        agent = Agent(run, "You audit the ledger.", guard=Guard(tokenizer="estimate", on_loop=("nudge",)))
+        agent.messages.append(user("Check the ledger."))
+        for _ in range(4):
+            agent.use("read_policy", "The page is blank.", page="one")
+        agent.say(assistant("The ledger is blank."))
+    session = Session.load("s")
+    assert f"Guard: {session.interventions[0]}" in ContextMRI(session)._page.verdict.detail
+
+
+def test_the_overview_estimates_the_input_that_no_provider_counted():
+    with Monitor().run("s") as run:
+        run.model_call([user("And then?")]).returned(assistant("Well"))
+    guess = Session.load("s").steps[0].estimated_input_tokens
+    assert ("Input tokens", str(guess), "estimated") in ContextMRI()._page.figures
+    with Monitor().run("t") as run:
+        run.model_call([user("And?")]).returned(assistant("So"), usage={"input_tokens": 100, "output_tokens": 1})
+    assert ("Input tokens", str(guess + 100), "1 step estimated") in ContextMRI()._page.figures
+
+
 def test_an_edit_moves_the_cache_boundary_and_loses_what_is_behind_it():
     rest = [user(prose("long", 200)), assistant("one")]
     first, second = ({"role": "system", "content": f"It is {hour} o'clock."} for hour in (9, 10))
@@ -157,7 +226,7 @@ def test_a_packs_page_holds_no_content_and_a_bills_has_no_cache_plan():
     assert "Cache boundary" in text_of(page, "sent")
     assert "Cache boundary" not in text_of(bill, "sent")
     assert sum(block.tokens for block in page._page.body["blocks"]) == pack.tokens
-    assert bill.to_dict()["headline"] == "Injection"
+    assert (bill.to_dict()["headline"], bill.to_dict()["where"]) == ("Injection", "Not recorded")
 
 
 def test_a_large_pack_says_what_it_does_not_list():

@@ -52,9 +52,9 @@ def pack_page(pack: CompiledPack | BillOfMaterials, *, title: str | None) -> Pag
         trust[item.trust_level.value] += item.tokens
     return Page(
         kind="pack",
-        title=title or bill.name,
+        title=title or bill.name or "Pack",
         facts=[bill.model, f"tokenizer: {bill.tokenizer}", bill.task and f"Task: {bill.task}"],
-        verdict=_verdict(bill, findings, names),
+        verdict=_verdict(bill, findings, names, "Not recorded" if pack is bill else "The pack as a whole"),
         health_score=bill.health_score,
         figures=list(_figures(bill, plan)),
         body={
@@ -70,14 +70,14 @@ def pack_page(pack: CompiledPack | BillOfMaterials, *, title: str | None) -> Pag
     )
 
 
-def _verdict(bill: BillOfMaterials, findings: Sequence[Finding], names: dict[int, str]) -> Verdict:
+def _verdict(bill: BillOfMaterials, findings: Sequence[Finding], names: dict[int, str], unplaced: str) -> Verdict:
     faults = [each for each in findings if each.severity > Severity.INFO]
     if not faults:
         what = f"{counted(len(bill.included), 'item')} sent and {len(bill.excluded):,} left out, with no warning."
         return Verdict("ok", "No fault found", what, "Nowhere", "Nothing to do.")
     worst = faults[0]
     item = None if worst.message_index is None else names.get(worst.message_index)
-    verdict = verdict_on(worst, item or worst.evidence.partition("\n")[0] or "The pack as a whole")
+    verdict = verdict_on(worst, item or worst.evidence.partition("\n")[0] or unplaced)
     others = f"{counted(len(faults) - 1, 'other fault')} below." * (len(faults) > 1)
     return verdict._replace(detail=others)
 

@@ -32,7 +32,7 @@ def session_page(session: Session, *, title: str | None, task: str | None, faile
     large_from = int(resolve_settings(None).oversized_tokens)
     filled = list(fillings(moments, large_from=large_from, has_content=session.capture != "metadata"))
     causes = attribute(session, task=task, failed=failed)
-    verdict = _verdict(session, causes)
+    verdict = _verdict(session, causes, filled)
     findings = by_urgency(session.findings)
     points = {each.finding.episode: each.points for each in session.breakdown}
     return Page(
@@ -54,7 +54,7 @@ def session_page(session: Session, *, title: str | None, task: str | None, faile
     )
 
 
-def _verdict(session: Session, causes: Causes) -> Verdict:
+def _verdict(session: Session, causes: Causes, filled: Sequence[Filling]) -> Verdict:
     worst = next((each.finding for each in session.breakdown), None)
     if causes.failure:
         return _failure(session, causes, causes.failure.step, causes.failure.text, worst)
@@ -62,7 +62,13 @@ def _verdict(session: Session, causes: Causes) -> Verdict:
         verdict = verdict_on(worst, _span(worst), step=worst.step)
         gone = None if worst.cleared_at_step is None else f"It left the context at step {worst.cleared_at_step}."
         others = len(session.breakdown) - 1
-        detail = [f"In {worst.agent}." if worst.agent else None, gone]
+        detail = [f"In {worst.agent}." if worst.agent else None, gone, _guarding(session, worst)]
+        lost = {
+            step.number: each.paid_again for step, each in zip(session.steps, filled, strict=True) if each.paid_again
+        }
+        if worst.kind == "cache_break" and (last := max(lost, default=0)) > worst.step:
+            # The finding was raised while the session ran, and counts only what had been lost by then.
+            detail.append(f"By step {last}, about {sum(lost.values()):,} tokens had missed the cache.")
         detail.append(f"See also {counted(others, 'other fault')}." if others else None)
         return verdict._replace(detail=" ".join(filter(None, detail)))
     if session.health_score is None:
@@ -73,6 +79,16 @@ def _verdict(session: Session, causes: Causes) -> Verdict:
     return Verdict("ok", "No fault found", what, "Nowhere", session.recommendation)
 
 
+def _guarding(session: Session, finding: Finding) -> str | None:
+    """A guard acts on a request, so it answers a fault in a reply or a result one step later."""
+    acts = [
+        each
+        for each in session.interventions
+        if each.step == finding.step or (each.step == finding.step + 1 and each.fault == finding.kind)
+    ]
+    return f"Guard: {acts[-1]}" if acts else None
+
+
 def _failure(session: Session, causes: Causes, end: int, failure: str, worst: Finding | None) -> Verdict:
     level = Severity.CRITICAL.value
     cause = causes[0] if causes else None
@@ -80,7 +96,9 @@ def _failure(session: Session, causes: Causes, end: int, failure: str, worst: Fi
         start = cause.step if cause else end
         advice = f"Read step {start}."
         if worst:
-            advice += f" Then see to the {words(worst.kind).lower()} of step {worst.step}, which may be unrelated."
+            advice += (
+                f" Then see the finding at step {worst.step} ({words(worst.kind).lower()}), which may be unrelated."
+            )
         detail = "A guess: no recorded fault leads to the failure."
         return Verdict(level, "The run failed", f"At step {end}: {failure}", f"Step {start}", advice, detail, start)
     advices = (each.advice for each in by_urgency(session.findings) if each.kind == cause.kind and each.advice)

@@ -9,7 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from ctxhealth.model.finding import Finding, Severity, worst_per_episode
-from ctxhealth.sessions.deltas import delta_from
+from ctxhealth.model.history import History, common_run
+from ctxhealth.model.step import Step
+from ctxhealth.sessions.changes import placed
+from ctxhealth.sessions.deltas import Delta, delta_from
 from ctxhealth.sessions.session import Session
 from ctxhealth.sessions.timeline import Moment
 from ctxhealth.text.masking import Known
@@ -51,7 +54,7 @@ def steps_of(session: Session, moments: Sequence[Moment], filled: Sequence[Filli
             title = "Rewind" if change.rewound else "Compaction" if shrank else "Trim"
             note = {"mark": "compaction", "title": title, "text": f"Freed about {filling.freed:,} tokens."}
             notes[at].append(note | {"brief": f"{filling.freed:,} freed"})
-        delta = delta_from(change.previous, step.request)
+        delta = _delta(change.previous, History.of(step.request))
         facts = {
             "number": step.number,
             "agent": text(step.agent),
@@ -79,6 +82,18 @@ def steps_of(session: Session, moments: Sequence[Moment], filled: Sequence[Filli
         steps.append({name: value for name, value in facts.items() if value is not None})
     messages, shortened = texts.fitted()
     return {"steps": steps, "messages": messages, "shortened": shortened, "content": session.capture != "metadata"}
+
+
+def _delta(base: Step | None, request: History) -> Delta:
+    """An edit near the start leaves a long run of messages as they were, and those are kept without a look at each."""
+    before = History.of(base.request if base else ())
+    shared = before.shared_with(request)
+    run = common_run(before[shared:], request[shared:])
+    if base is None or not run:
+        return delta_from(base, request)
+    start = len(before) - len(run)
+    head = delta_from(replace(base, request=before.head(start), reply=None), request.head(shared + run.start))
+    return Delta([*head.kept, start, len(run)], head.added + placed(request, shared + run.stop))
 
 
 def _index_of(finding: Finding, session: Session) -> int | None:

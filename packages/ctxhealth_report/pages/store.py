@@ -30,7 +30,7 @@ def store_page(store: StoreChoice, *, title: str | None) -> Page:
     return Page(
         kind="store",
         title=title or "All sessions",
-        facts=[f"{bars[0]['label']} to {bars[-1]['label']} UTC" if bars else None],
+        facts=[" to ".join(each["label"] for each in bars[:1] + bars[1:][-1:]) + " UTC" if bars else None],
         verdict=_verdict(row),
         figures=list(_figures(row)) if row["sessions"] else (),
         body=row | {"bars": bars, "is_priced": is_priced},
@@ -60,7 +60,16 @@ def _figures(row: dict[str, Any]) -> Iterator[Figure]:
     raised = f", {row['failed']:,} with an error" * bool(row["failed"])
     yield Figure("Sessions", f"{row['sessions']:,}", f"{row['unhealthy']:,} with faults{raised}")
     yield Figure("Steps", f"{row['steps']:,}", counted(row["tool_calls"], "tool call"))
-    yield Figure("Input tokens", UNKNOWN if tokens is None else f"{tokens:,}", "as reported")
-    yield Figure("From the cache", UNKNOWN if cached is None or not tokens else percent(cached, tokens), "of the input")
+    guessed = row["estimated_steps"]
+    source = "estimated" if tokens is None else f"{counted(guessed, 'step')} estimated" if guessed else "as reported"
+    yield (
+        Figure("Input tokens", UNKNOWN)
+        if row["tokens"] is None
+        else Figure("Input tokens", f"{row['tokens']:,}", source)
+    )
+    if cached is None or not tokens:
+        yield Figure("From the cache", UNKNOWN, "not reported")
+    else:
+        yield Figure("From the cache", percent(cached, tokens), "of the reported input" if guessed else "of the input")
     unpriced = f"without {counted(row['unpriced_steps'], 'step')}" if row["unpriced_steps"] and cost else ""
     yield Figure("Cost", UNKNOWN if cost is None else dollars(cost), unpriced)

@@ -60,6 +60,8 @@ SELECT
     coalesce(sum(steps), 0) AS steps,
     coalesce(sum(tool_calls), 0) AS tool_calls,
     sum(input_tokens) AS input_tokens,
+    (SELECT sum(coalesce(input_tokens, estimated_input_tokens)) FROM steps) AS tokens,
+    (SELECT count(estimated_input_tokens) FROM steps WHERE input_tokens IS NULL) AS estimated_steps,
     sum(cached_tokens) AS cached_tokens,
     sum(cost_usd) AS cost_usd,
     coalesce(sum(unpriced_steps), 0) AS unpriced_steps,

@@ -10,6 +10,7 @@ from ctxhealth.formats.tools import is_function
 from ctxhealth.model.finding import worst_per_episode
 from ctxhealth.sessions.session import Session
 from ctxhealth.text.quoting import counted
+from ctxhealth.text.tokens import estimated
 from ctxhealth_report.pages.filling import Filling, ToolSizes
 
 _NAMED = 4
@@ -36,12 +37,22 @@ def waste_in(session: Session, filled: Sequence[Filling], large_from: int) -> li
     breaks = [each.paid_again for each in filled if each.paid_again]
     heads = (
         Waste("Going in circles", sum(repeated), f"The input of {counted(len(repeated), 'step')} that repeated a move"),
+        Waste("Runaway replies", _runaway(session), "Replies that repeat one sentence, each time sent back"),
         Waste("Large results", sum(each.large for each in filled), f"{large_from:,} tokens or more, each time sent"),
         Waste("Copies", sum(each.copies for each in filled), "Messages whose text the request held already"),
         Waste("Lost cache", sum(breaks), f"Unchanged text behind an edit, in {counted(len(breaks), 'step')}"),
         Waste("Tools never called", unused.total(), names),
     )
     return sorted((each for each in heads if each.tokens > 0), key=lambda each: -each.tokens)
+
+
+def _runaway(session: Session) -> int:
+    """A loop with no first step is inside one reply."""
+    numbers = {each.step for each in session.findings if each.kind == "loop" and each.since_step is None}
+    keys = {step.reply.key for step in session.steps if step.number in numbers and step.reply}
+    if not keys or session.capture == "metadata":
+        return 0
+    return sum(estimated(message) for step in session.steps for message in step.request if message.key in keys)
 
 
 def _unused_tools(session: Session) -> Counter[str]:
