@@ -107,15 +107,18 @@ class Describer:
     def _child(
         self, record: Record, item: TracedCall | TracedTool | Finding | Clearing, allowed: Filter
     ) -> Description:
+        is_shown = allowed.mode is not Capture.METADATA
         match item:
             case TracedCall():
-                # First, as the messages show which secrets to mask in the rest.
-                is_shown = allowed.mode is not Capture.METADATA
+                # First, as the parameters and messages show which secrets to mask in the rest.
+                allowed.params(item.step.params)
                 content = self._content.of_step(item.step, record.session_id, allowed) if is_shown else {}
                 return _step(item, within_limit(content), allowed)
             case TracedTool():
                 return _tool(item, allowed)
             case Finding():
+                if is_shown:
+                    self._content.read(record.request, record.session_id, allowed)
                 return _finding(item, allowed)
             case Clearing():
                 attributes = {names.STEP: item.step, "ctxhealth.finding.episode": item.episode}

@@ -32,6 +32,8 @@ FIRST_PAUSE_SECONDS = 5.0
 LONGEST_PAUSE_SECONDS = 300.0
 # How long a flush or an exit waits for one request.
 PATIENCE_SECONDS = 5.0
+# The same for a target whose last request failed, so that an outage does not cost every flush the whole wait.
+OUTAGE_PATIENCE_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 
 
@@ -66,7 +68,8 @@ class Sender:
 
         def is_worth_waiting() -> bool:
             now, since = time.monotonic(), self._sending_since
-            return now < deadline and self._failures == failures and (since is None or now - since < PATIENCE_SECONDS)
+            patience = OUTAGE_PATIENCE_SECONDS if self._pause else PATIENCE_SECONDS
+            return now < deadline and self._failures == failures and (since is None or now - since < patience)
 
         self._hurry.set()
         if self._queue and not self._start():

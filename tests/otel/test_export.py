@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import openai
@@ -123,6 +124,19 @@ def test_content_is_masked_even_where_the_store_keeps_it(receiver, with_content)
     assert json.loads(step["gen_ai.output.messages"])[0]["finish_reason"] == "tool_call"
 
 
+def test_a_secret_is_masked_where_a_finding_or_an_error_repeats_it(receiver, with_content):
+    said, passed = "Zq7saidPw91xK", "Zq7passedPw91xK"
+    orphan = {"role": "tool", "tool_call_id": "c", "content": f"tried {said}"}
+    with Monitor().run() as run:
+        call = run.model_call([user(f"password={said}"), orphan], {"model": "gpt-4o", "api_key": passed})
+        call.failed(ValueError(f"refused {passed}"))
+    assert flush()
+    [finding], [step] = receiver.spans("finding broken_tool_pair"), receiver.spans("chat")
+    assert "tried [secret:" in attributes(finding)["ctxhealth.finding.evidence"]
+    assert "refused [secret:" in step.status.message
+    assert "Zq7" not in receiver.text()
+
+
 def test_importing_the_export_gives_the_same_session(receiver, with_content, cli, tmp_path):
     live = troubled_run(f"token {KEY}")
     assert {each.kind for each in live.findings} >= {"loop", "secret", "unknown_tool", "lost_instruction"}
@@ -217,6 +231,24 @@ def test_a_flush_stops_waiting_for_a_request_that_hangs(receiver, own_faults, mo
     receiver.open.set()
     assert flush()
     assert len(receiver.spans()) == 2
+
+
+def test_a_flush_waits_less_for_a_target_that_has_just_failed(receiver, own_faults, monkeypatch):
+    receiver.status = 401
+    greet(Monitor())
+    assert not flush()
+    receiver.status = 200
+    receiver.open.clear()
+    greet(Monitor())
+    with monkeypatch.context() as patch:
+        patch.setattr(sender, "PATIENCE_SECONDS", 25)
+        began = time.monotonic()
+        assert not flush()
+        assert time.monotonic() - began < 20
+    receiver.open.set()
+    assert flush()
+    assert own_faults.pop("spans for otlp were dropped") == 2
+    assert own_faults.pop("some spans have not reached otlp yet") == 1
 
 
 def test_a_span_too_large_to_send_goes_without_its_messages(receiver, with_content, monkeypatch):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from ctxhealth.model.message import Message
 from ctxhealth.model.trace import TracedCall, TracedTool
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.registry import collect
@@ -24,7 +25,10 @@ Item = TracedCall | TracedTool | Notice | RunEnd
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
-    """One `item`, unmasked. `run` is unique within the process, and `at` is in seconds since 1970."""
+    """One `item`, unmasked. `run` is unique within the process, and `at` is in seconds since 1970.
+
+    A finding about a request comes before that request's step, so it brings the `request`, to show what is secret.
+    """
 
     session_id: str
     run: int
@@ -33,6 +37,7 @@ class Record:
     capture: Capture
     at: float
     item: Item
+    request: Sequence[Message] = ()
 
 
 class Exporter(Protocol):
@@ -52,7 +57,7 @@ def exporters() -> list[Exporter]:
     return found
 
 
-def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item) -> None:
+def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item, request: Sequence[Message] = ()) -> None:
     for target in targets:
         record = Record(
             session_id=origin.session_id,
@@ -62,6 +67,7 @@ def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item) -
             capture=origin.capture,
             at=at,
             item=item,
+            request=request,
         )
         try:
             target.export(record)
