@@ -15,7 +15,7 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.trace import Trace
 from ctxhealth.sessions.capture import Capture
 from ctxhealth.sessions.configuration import resolve_settings
-from ctxhealth.sessions.importing import Imported, import_traces, trace_of_transcript
+from ctxhealth.sessions.importing import Imported, forgotten_among, import_traces, kept_in_place, trace_of_transcript
 from ctxhealth.sessions.stores import open_for_reading
 from ctxhealth.text.quoting import counted
 from ctxhealth_cli import output
@@ -47,6 +47,9 @@ def import_(
     capture: Annotated[
         str | None, typer.Option(metavar="MODE", help="redacted, full or metadata. Default: as for recording.")
     ] = None,
+    include_forgotten: Annotated[
+        bool, typer.Option("--include-forgotten", help="Also bring back sessions that `forget` erased.")
+    ] = False,
     store: StoreOption = None,
     as_json: AsJson = False,
 ) -> None:
@@ -63,16 +66,23 @@ def import_(
     if session is not None and len(traces) > 1:
         raise InputError(f"names one session, and {len(traces):,} were found", "--session")
     imported: list[Imported] = []
+    forgotten: set[str] = set()
     if traces:
-        named = [replace(trace, session_id=session or trace.session_id) for trace in traces]
+        named = [replace(traces[0], session_id=session)] if session else kept_in_place(traces, opened)
+        if not include_forgotten:
+            forgotten = forgotten_among((trace.session_id for trace in named), opened)
+        named = [trace for trace in named if trace.session_id not in forgotten]
         imported += output.with_progress(import_traces(named, opened, mode, settings), "Sessions imported:")
         opened.consolidate(_FOLD_SECONDS)
         opened.release()
     if as_json:
         sessions = [each.to_dict() for each in imported]
-        output.say_json({"sessions": sessions, "skipped": found.skipped, "errors": list(map(str, found.errors))})
-    elif imported:
+        left_out = {"skipped": found.skipped, "forgotten": sorted(forgotten)}
+        output.say_json({"sessions": sessions, **left_out, "errors": list(map(str, found.errors))})
+    elif traces:
         _print(imported, found.skipped, opened.location)
+        if forgotten:
+            output.say(f"Left out {counted(len(forgotten), 'forgotten session')}; --include-forgotten overrides that.")
     for error in found.errors:
         output.complain(error)
     if found.errors:

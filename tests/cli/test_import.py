@@ -4,7 +4,7 @@ import json
 import pytest
 
 from ctxhealth import Session, scan, sql
-from traces import ClaudeLog, lines, looping_spans, otlp, span
+from traces import ClaudeLog, chat, lines, looping_spans, otlp, said, span
 from transcripts import assistant, exchange, run
 
 KEY = "ghp_" + "k3Jx9QmZ2vB7nT5wLr8YcD4fHs6aPe1UgN0i"
@@ -44,6 +44,34 @@ def test_a_grown_file_adds_its_new_steps_and_a_repeat_adds_nothing(cli, save, ki
     assert [(each.kind, each.step) for each in session.findings] == [("loop", 2)]
     results = sql("SELECT step, tool, result, failed FROM tool_calls").fetchall()
     assert results == [(n, "look", "an empty shelf", False) for n in range(4)]
+
+
+@pytest.mark.every_store
+def test_a_forgotten_session_comes_back_only_on_request(cli, save):
+    log = ClaudeLog().looping(2)
+    save(ClaudeLog("other").looping(1).entries, "other.jsonl")
+    cli("import", folder := save(log.entries).parent)
+    assert cli("forget", "shop").code == 0
+    done = cli("import", folder)
+    assert (done.code, "Left out 1 forgotten session" in done.out) == (0, True)
+    assert sql("SELECT session_id FROM steps").fetchall() == [("other",)]
+    assert "Added 2 steps" in cli("import", folder, "--include-forgotten").out
+    assert "Added 1 step " in cli("import", save(log.looping(1).entries)).out
+
+
+def test_overlapping_files_double_neither_steps_nor_findings(cli, save):
+    values = [*map(otlp, looping_spans(6))]
+    cli("import", save(values[:10]))
+    assert "Added 1 step " in cli("import", save(values[4:])).out
+    assert [(each.kind, each.step) for each in Session.load("shop").findings] == [("loop", 2)]
+
+
+def test_a_trace_whose_session_is_named_later_is_not_doubled(cli, save):
+    roots = [span({"session.id": "shop"}, trace=n) for n in (1, 2)]
+    calls = [chat([said("user", "Jam?")], said("assistant", "No."), trace=n + 1, parent=roots[n]) for n in (0, 1)]
+    cli("import", save([otlp(calls[0])]))
+    assert "Added 1 step " in cli("import", save([otlp(*calls, *roots)])).out
+    assert sql("SELECT session_id FROM steps ORDER BY 1").fetchall() == [(f"{1:032x}",), ("shop",)]
 
 
 def test_a_transcript_is_known_by_what_it_says(cli, save):
@@ -99,7 +127,7 @@ def test_a_log_cut_short_is_used_up_to_there_and_finished_later(cli, save):
 
 
 @pytest.mark.parametrize(
-    ("values", "said"),
+    ("values", "cause"),
     [
         ([], "is empty"),
         ([otlp(span({"http.method": "GET"}))], "no model call was found"),
@@ -108,11 +136,11 @@ def test_a_log_cut_short_is_used_up_to_there_and_finished_later(cli, save):
         ([{"uuid": "a", "parentUuid": None, "sessionId": "s", "type": "user"}], "line 1: message: expected"),
     ],
 )
-def test_bad_input_is_named_and_makes_no_store(cli, save, store, values, said):
+def test_bad_input_is_named_and_makes_no_store(cli, save, store, values, cause):
     done = cli("import", path := save(values))
     assert (done.code, done.out, store.exists()) == (2, "", False)
     assert done.err.startswith(f"ctxhealth: {path}: ")
-    assert said in done.err
+    assert cause in done.err
 
 
 @pytest.mark.parametrize("kind", ["otlp", "claude"])

@@ -20,6 +20,8 @@ from ctxhealth.model.settings import Settings
 from ctxhealth.model.store import Row, Store
 from ctxhealth.model.trace import Trace, TracedCall, TracedTool
 from ctxhealth.sessions.capture import Capture
+from ctxhealth.sessions.episodes import Notice
+from ctxhealth.sessions.forgetting import tombstone
 from ctxhealth.sessions.loading import Rows
 from ctxhealth.sessions.traces import Asked, Judged, judge, own_numbers
 from ctxhealth.sessions.transcripts import analyse_transcript
@@ -43,9 +45,40 @@ class Imported:
         return asdict(self)
 
 
+def forgotten_among(session_ids: Iterable[str], store: Store) -> set[str]:
+    """Those that the store was told to forget, and has not held since."""
+    tombstones = store.forgotten(0).tombstones
+    buried = {each for each in session_ids if tombstone(each) in tombstones}
+    there = _stored_sessions(store) if buried else set()
+    return {each for each in buried if well_formed(each) not in there}
+
+
+def _stored_sessions(store: Store) -> set[str]:
+    return {name for (name,) in store.query(_SESSIONS).fetchall()}
+
+
+def kept_in_place(traces: Iterable[Trace], store: Store) -> list[Trace]:
+    """A trace that was imported before the span that names its session was written stays under its own id."""
+    there = _stored_sessions(store)
+    placed = []
+    for trace in traces:
+        early = {call.branch for call in trace.calls} & there - {trace.session_id} if trace.findings is None else set()
+        for name in sorted(map(str, early)):
+            calls = [call for call in trace.calls if call.branch == name]
+            tools = [tool for tool in trace.tools if tool.id.startswith(f"{name}-")]
+            other_calls = [call for call in trace.calls if call.branch != name]
+            other_tools = [tool for tool in trace.tools if not tool.id.startswith(f"{name}-")]
+            error = None if other_calls else trace.error
+            placed.append(replace(trace, session_id=name, calls=calls, tools=tools, error=error))
+            trace = replace(trace, calls=other_calls, tools=other_tools)
+        if trace.calls or not early:
+            placed.append(trace)
+    return placed
+
+
 def import_traces(traces: Iterable[Trace], store: Store, capture: Capture, settings: Settings) -> Iterator[Imported]:
     """Each is written whole or not at all. No two may be of one session."""
-    there = {name for (name,) in store.query(_SESSIONS).fetchall()}
+    there = _stored_sessions(store)
     for trace in traces:
         mark = store.forgotten(None).mark
         # Reading a session costs far more than importing a short one.
@@ -72,6 +105,8 @@ def _missing(
             made = writer.step(step, judged.previous.get(step.number))
             calls |= {Asked(step.number, position): row for position, row in enumerate(made)}
     _write_results(trace, judged, calls, stored, writer)
+    if trace.findings is None:
+        judged.notices = _not_told_before(judged.notices, set(known.values()), stored)
     if rows or trace.findings is not None:
         _write_notices(judged, stored, writer)
     if trace.error and judged.steps and not stored["run_errors"]:
@@ -165,6 +200,18 @@ def _write_results(
 def _step_before(tool: TracedTool, judged: Judged) -> int | None:
     earlier = (step for step in reversed(judged.steps) if (step.started_at or EPOCH) <= (tool.started_at or EPOCH))
     return next((step.number for step in earlier), None)
+
+
+def _not_told_before(notices: list[Notice], known: set[int], stored: Rows) -> list[Notice]:
+    """A file that begins amid the stored steps sees a stored fault begin later, and would report it as another."""
+    if not known or min(known) == min(row["step"] for row in stored["steps"]):
+        return notices
+    told = {(row["kind"], row["severity"]) for row in stored["findings"]}
+    return [
+        each
+        for each in notices
+        if not (isinstance(each, Finding) and each.step in known and (each.kind, each.severity.value) in told)
+    ]
 
 
 def _write_notices(judged: Judged, stored: Rows, writer: SessionWriter) -> None:
