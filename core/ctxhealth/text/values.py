@@ -20,6 +20,8 @@ class Value(NamedTuple):
 
 
 _CANDIDATE = re.compile(r"[\w#~/.][\w#~/.:@%?=&+-]{3,}")
+# Curly quotes and dashes, as JSON spells them, would join the next word and give it digits.
+_ESCAPE = re.compile(r"\\u20[0-6][0-9a-fA-F]")
 _URL = re.compile(r"[a-z]{2,10}://\S+")
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _PATH = re.compile(r"(?:~|\.{0,2})(?:/[\w.@+-]+)+/?|(?:[\w.@+-]+/)+[\w.@+-]+\.[A-Za-z]\w{0,7}")
@@ -44,7 +46,7 @@ _SHORTEST_NUMBER = 6
 
 def values_in(text: str) -> Iterator[Value]:
     """The values in prose, data or code, in order, with repeats."""
-    for found in _CANDIDATE.finditer(text):
+    for found in _CANDIDATE.finditer(_ESCAPE.sub(" ", text)):
         word = found[0]
         if len(word) <= LONGEST and not word.isalpha() and (value := _classify(word.rstrip(".:?&=-"))):
             yield value
