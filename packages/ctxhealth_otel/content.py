@@ -26,7 +26,7 @@ class Content:
         self._catalogues: Recent[tuple[Tool, ...], str] = Recent(_REMEMBERED_CATALOGUES)
 
     def of_step(self, step: Step, session_id: str, allowed: Filter) -> dict[str, Any]:
-        request = ",".join(self.read(step.request, session_id, allowed))
+        request = ",".join(self._message(message, session_id, allowed) for message in step.request)
         attributes = {"gen_ai.input.messages": f"[{request}]"} if request else {}
         if step.reply:
             reason = "tool_call" if step.reply.tool_calls else "stop"
@@ -34,10 +34,6 @@ class Content:
         if step.tools is not None:
             attributes["gen_ai.tool.definitions"] = self._tools(step.tools, allowed)
         return attributes
-
-    def read(self, messages: Sequence[Message], session_id: str, allowed: Filter) -> list[str]:
-        """Each as masked JSON. `allowed` learns their secrets on the way."""
-        return [self._message(message, session_id, allowed) for message in messages]
 
     def _message(self, message: Message, session_id: str, allowed: Filter) -> str:
         if (text := self._messages.get((session_id, message.id))) is None:

@@ -117,8 +117,6 @@ class Describer:
             case TracedTool():
                 return _tool(item, allowed)
             case Finding():
-                if is_shown:
-                    self._content.read(record.request, record.session_id, allowed)
                 return _finding(item, allowed)
             case Clearing():
                 attributes = {names.STEP: item.step, "ctxhealth.finding.episode": item.episode}

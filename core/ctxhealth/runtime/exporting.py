@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from ctxhealth.model.message import Message
 from ctxhealth.model.trace import TracedCall, TracedTool
 from ctxhealth.plugins.faults import note_fault
 from ctxhealth.plugins.registry import collect
@@ -25,10 +24,7 @@ Item = TracedCall | TracedTool | Notice | RunEnd
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Record:
-    """One `item`, unmasked. `run` is unique within the process, and `at` is in seconds since 1970.
-
-    A finding about a request comes before that request's step, so it brings the `request`, to show what is secret.
-    """
+    """One `item`, unmasked. `run` is unique within the process, and `at` is in seconds since 1970."""
 
     session_id: str
     run: int
@@ -37,7 +33,6 @@ class Record:
     capture: Capture
     at: float
     item: Item
-    request: Sequence[Message] = ()
 
 
 class Exporter(Protocol):
@@ -57,7 +52,7 @@ def exporters() -> list[Exporter]:
     return found
 
 
-def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item, request: Sequence[Message] = ()) -> None:
+def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item) -> None:
     for target in targets:
         record = Record(
             session_id=origin.session_id,
@@ -67,7 +62,6 @@ def export(targets: Iterable[Exporter], origin: Origin, at: float, item: Item, r
             capture=origin.capture,
             at=at,
             item=item,
-            request=request,
         )
         try:
             target.export(record)

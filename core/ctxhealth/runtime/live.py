@@ -105,8 +105,7 @@ class LiveSession:
             self.notices = (*self.notices, *notices)[-_MAX_NOTICES:]
         for notice in notices:
             self.writer.notice(notice)
-            begun = self._in_flight.get(event) if isinstance(event, CallStarted) else None
-            export(self._exporters, event.origin, self._now, notice, begun.step.request if begun else ())
+            export(self._exporters, event.origin, self._now, notice)
         if isinstance(event, RunEnded):
             export(self._exporters, event.origin, self._now, RunEnd(event.error))
         return [notice for notice in notices if isinstance(notice, Finding)]
