@@ -8,7 +8,7 @@ from hypothesis import settings
 import postgres_server
 from ctxhealth import stop
 from ctxhealth.plugins import faults
-from ctxhealth.runtime import claims, process
+from ctxhealth.runtime import claims, offers, process
 from ctxhealth.sessions.stores import open_for_reading
 
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
@@ -85,6 +85,7 @@ def own_faults(store):
     faults._counts.clear()
     yield faults._counts
     stop()
+    offers.guarded_clients.clear()  # One that awaits collection would delay the next test's records.
     claims.take_announcement()  # Left by a test that had a request judged, and never sent it.
     open_for_reading(store)  # Waits for the recording thread.
     assert not faults._counts

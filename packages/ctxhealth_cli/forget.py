@@ -24,6 +24,10 @@ from ctxhealth_cli.queries import open_existing
 _UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 _LISTED = 20
+_ON_A_SERVER = (
+    "the server keeps the deleted bytes until you run VACUUM FULL on the ctxhealth schema's tables and its logs and "
+    "backups expire; other machines erase their copies at their next query"
+)
 
 
 def forget(
@@ -37,7 +41,7 @@ def forget(
     store: StoreOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase sessions from every file of the store."""
+    """Erase sessions from every file of the store, or delete them from a shared one."""
     if bool(session_ids) == (older_than is not None):
         raise InputError("expected either sessions' ids or --older-than", "forget")
     cutoff = None if older_than is None else _cutoff(older_than)
@@ -59,6 +63,8 @@ def forget(
             _say_list("Kept, with the atoms that a handover gave them", heirs, len(heirs))
         if undated:
             _say_list("Kept, as they have no recorded time", undated, _LISTED)
+    if gone and not dry_run and "://" in opened.location:
+        output.complain(_ON_A_SERVER)
     if missing:
         raise SessionNotFoundError(f"{opened.location}: no session has the whole id {', '.join(map(repr, missing))}")
 

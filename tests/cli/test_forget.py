@@ -27,7 +27,7 @@ def checkpoint_at(thread, seconds):
 
 
 @pytest.mark.every_store
-def test_only_a_whole_id_is_taken(cli):
+def test_only_a_whole_id_is_taken(cli, store):
     chat("job-1")
     chat("job-12")
     done = cli("forget", "job")
@@ -35,7 +35,9 @@ def test_only_a_whole_id_is_taken(cli):
     assert "no session has the whole id 'job'" in done.err
     assert cli("forget", "job-1", "--dry-run") == (0, "Would forget 1 session:\n  job-1\n", "")
     assert listed() == ["job-1", "job-12"]
-    assert cli("forget", "job-1") == (0, "Forgot 1 session:\n  job-1\n", "")
+    done = cli("forget", "job-1")
+    assert (done.code, done.out) == (0, "Forgot 1 session:\n  job-1\n")
+    assert "VACUUM FULL" in done.err if str(store).startswith("postgres") else not done.err
     assert listed() == ["job-12"]
     assert cli("forget", "job-1", "job-12").code == 2
     assert listed() == []
