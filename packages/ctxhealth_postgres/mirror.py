@@ -15,6 +15,7 @@ from ctxhealth.sessions.forgetting import tombstone
 from ctxhealth_duckdb.folder import PRIVATE_FILE, PRIVATE_FOLDER, Folder
 from ctxhealth_duckdb.store import DuckDBStore
 from ctxhealth_postgres.server import Server, Transaction
+from ctxhealth_postgres.spool import locked
 
 T = TypeVar("T")
 # Another process may be making the first copy of a long history.
@@ -54,7 +55,7 @@ class Mirror:
     def refresh(self) -> _Position | None:
         try:
             self._home.path.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
-            with self._home.locked(LOCK_SECONDS), self._server.reading(LOCK_SECONDS / 10) as tx:
+            with locked(self._home, LOCK_SECONDS), self._server.reading(LOCK_SECONDS / 10) as tx:
                 if tx is None:
                     self._clear()
                     return None
@@ -104,7 +105,7 @@ class Mirror:
         self._store.query("SELECT 1")
 
     def _pull(self, tx: Transaction, seen: str, *, erased: bool = False) -> None:
-        tx.run("open_news", {"seen": seen, "erased": erased})
+        tx.run("open_news", {"seen": seen, "first": seen == _NOTHING, "erased": erased})
         # Or another query could fold a step whose contents are yet to come.
         with self.folder.locked(LOCK_SECONDS):
             while news := tx.run("fetch_news"):

@@ -17,7 +17,7 @@ from ctxhealth.plugins.forks import at_fork
 from ctxhealth.sessions.forgetting import tombstone
 from ctxhealth_postgres import events
 from ctxhealth_postgres.server import Server
-from ctxhealth_postgres.spool import Spool, mark_by_clock
+from ctxhealth_postgres.spool import Spool, SpoolError, mark_by_clock
 
 # The silence after which the spool takes over. It is less than an exit waits for a recording thread that is stuck.
 RECORDING_SECONDS = 3.0
@@ -30,6 +30,7 @@ LAST_PAUSE_SECONDS = 15.0
 LOOK_SECONDS = 30.0
 _SENDING_SECONDS = 300.0
 OUTAGE = "the shared store cannot be written, so events wait on disk"
+STRANDED = "events that wait on disk cannot be sent"
 
 
 class Sender:
@@ -92,7 +93,9 @@ class Sender:
             # Before taking the spool's lock, so that an outage holds nobody up for long.
             with self._server.writing(RECORDING_SECONDS):
                 pass
-            self._spool.send(self._server, deadline)
+            # A spool that is damaged or full must not keep new events from a server that answers.
+            with suppress(SpoolError):
+                self._spool.send(self._server, deadline)
             self._outage, self._pause = None, FIRST_PAUSE_SECONDS
             # Until now, this process went on adding to it.
             self._spool.send(self._server, deadline)
@@ -124,6 +127,8 @@ class Sender:
     def _catch_up(self) -> None:
         try:
             self.send(_SENDING_SECONDS)
+        except SpoolError as error:
+            note_fault(STRANDED, error)
         except Exception as error:
             self._pause = min(self._pause * 2, LAST_PAUSE_SECONDS)
             self._failed(error)

@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 
+from ctxhealth.model.errors import StoreError
 from ctxhealth.model.store import Row
+from ctxhealth.plugins.forks import no_fork
 from ctxhealth.sessions.forgetting import tombstone, without_sessions
-from ctxhealth_duckdb.folder import PRIVATE_FOLDER
+from ctxhealth_duckdb.folder import PRIVATE_FOLDER, Folder
 from ctxhealth_duckdb.tail import Tail
 from ctxhealth_postgres import events
 from ctxhealth_postgres.server import Server
 from ctxhealth_postgres.statements import statement
 
 _PARCELS = "parcels"
+# The silence that sending bears, however near or far its deadline is.
+LEAST_SECONDS, MOST_SECONDS = 1.0, 300.0
+
+
+class SpoolError(StoreError):
+    """The fault is this machine's, such as a full disk, and not the server's."""
+
+
+def locked(folder: Folder, timeout: float) -> AbstractContextManager[None]:
+    # A child forked during this import would wait for ever for its end.
+    with no_fork():
+        importlib.import_module("filelock")
+    return folder.locked(timeout)
 
 
 def mark_by_clock() -> int:
@@ -34,10 +50,13 @@ class Spool(Tail):
         """Send what any process has left here. Being killed or cut off at any point loses and doubles nothing."""
         if not self.count():
             return
-        with self._folder.locked(max(deadline - time.monotonic(), 0)):
-            for batch in self.batches():
+        with locked(self._folder, max(deadline - time.monotonic(), 0)):
+            for at, batch in enumerate(self.batches()):
+                left = deadline - time.monotonic()
+                if at and left <= 0:
+                    raise StoreError(f"{server.url.shown}: time ran out, and some events still wait on disk")
                 if parcels := [json.loads(each) for each in batch.events.get(_PARCELS, ())]:
-                    with server.writing(max(deadline - time.monotonic(), 1)) as tx:
+                    with server.writing(min(max(left, LEAST_SECONDS), MOST_SECONDS)) as tx:
                         forgotten = events.hold_tombstones(tx, min(each["mark"] for each in parcels))
                         events.add(tx, [row for each in parcels for row in _living(forgotten, **each)])
                 self.discard(batch)
@@ -72,8 +91,11 @@ class Spool(Tail):
             # Making the spool's own folder reports any failure.
             with suppress(OSError):
                 self._folder.path.parent.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
-        with super()._open(recording=recording) as db:
-            yield db
+        try:
+            with super()._open(recording=recording) as db:
+                yield db
+        except StoreError as error:
+            raise SpoolError(str(error)) from error
 
     def _connect(self) -> sqlite3.Connection:
         db = super()._connect()

@@ -16,6 +16,8 @@ _SHAPE = re.compile(
     rf"(?:(?P<user>[^:@/?]*)(?::(?P<password>[^@/]*))?@)?"
     rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?]*)?)(?:\?(?P<options>[^@]*))?"
 )
+# After a wrong separator, this option would pass for part of a name that is shown.
+_PASSWORD_OPTION = re.compile(r"password\s*=", re.IGNORECASE)
 MALFORMED = "is not a valid address; percent-encode any @, /, % or space in its user, password and options"
 # Supabase adds these to some of its addresses, for other clients. libpq would refuse them.
 _FOREIGN = ("pgbouncer", "supa")
@@ -51,8 +53,11 @@ class Url:
         placing = "&".join(f"{name}={value}" for name, value in options if name in _PLACING)
         secrets = filter(None, [parts["password"], *(value for name, value in options if "password" in name)])
         user = f"{parts['user']}@" if parts["user"] else ""
+        shown = f"postgresql://{user}{parts['place']}{placing and '?'}{placing}"
+        if _PASSWORD_OPTION.search(unquote(shown)) or "?password=" in (parts["password"] or ""):
+            return cls("postgresql://...", None)
         return cls(
-            f"postgresql://{user}{parts['place']}{placing and '?'}{placing}",
+            shown,
             f"postgresql://{rest}",
             tuple(form for each in secrets for form in (each, unquote(each))),
         )

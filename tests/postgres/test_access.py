@@ -32,6 +32,8 @@ SECRET = "zebra"
         "postgresql://admin:{secret} #{secret}@{place}",
         "postgresql://admin@{place}?password=a&{secret}",
         "postgresql://admin:{secret}",
+        "postgresql://admin@{place}&password={secret}",
+        "postgresql://{place}?user=admin;Password={secret}",
     ],
 )
 def test_a_password_is_never_shown(postgres, shape, caplog, own_faults, tmp_path):
@@ -48,6 +50,10 @@ def test_a_password_is_never_shown(postgres, shape, caplog, own_faults, tmp_path
         assert own_faults.popitem()
     shown = [repr(memory), caplog.text, *traceback.format_exception(caught.value), str(also.value)]
     assert SECRET not in "".join([*shown, *map(str, tmp_path.rglob("*"))])
+
+
+def test_the_end_of_a_password_option_is_not_taken_for_a_host():
+    assert Url.parse(f"postgresql://db:5432?password=a@{SECRET}") == Url("postgresql://...", None)
 
 
 @pytest.mark.parametrize("options", ["pgbouncer=true", "sslmode=disable&supa=base-pooler.x"])

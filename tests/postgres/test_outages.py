@@ -183,6 +183,67 @@ def test_a_machine_without_a_disk_records_while_the_server_answers(postgres, sto
     assert len(ctxhealth.resume("s").messages) == 4
 
 
+def test_a_broken_spool_does_not_keep_an_outage_going(postgres, store, own_faults):
+    opened = open_store(store)
+    (spool := opened._home / "spool").mkdir(parents=True)
+    (spool / "tail.sqlite").write_text("not a database " * 100)
+    postgres.stop()
+    with pytest.raises(StoreError, match="not a database"):
+        opened.append([Row("steps", {"id": "a", "session_id": "s"})])
+    postgres.start()
+    opened._sender._catch_up()
+    opened.append([Row("steps", {"id": "a", "session_id": "s"})])
+    assert stored_steps(postgres, store) == 1
+    assert own_faults.pop(OUTAGE)
+    assert own_faults.pop(sender.STRANDED)
+
+
+def test_a_flush_may_wait_as_long_as_it_likes(postgres, store):
+    open_store(store)._spool.keep([Row("steps", {"id": "a", "session_id": "s"})], None)
+    assert ctxhealth.flush(store=store, timeout=1e9)
+    assert stored_steps(postgres, store) == 1
+
+
+def test_sending_stops_at_its_deadline_and_keeps_the_rest(postgres, store, monkeypatch):
+    monkeypatch.setattr("ctxhealth_duckdb.tail.BATCH_CHARACTERS", 1)
+    monkeypatch.setattr("ctxhealth_postgres.spool.LEAST_SECONDS", DEADLINE_SECONDS)
+    opened = open_store(store)
+    for name in "abc":
+        opened._spool.keep([Row("steps", {"id": name, "session_id": "s"})], None)
+    with pytest.raises(StoreError, match="ran out"):
+        opened.consolidate(0)
+    assert (stored_steps(postgres, store), opened._spool.count()) == (1, 2)
+    opened.consolidate(DEADLINE_SECONDS)
+    assert (stored_steps(postgres, store), opened._spool.count()) == (3, 0)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_while_the_spool_is_first_sent_leaves_the_child_no_half_done_import():
+    run_script("""
+        import os, threading
+        from ctxhealth.sessions.stores import open_store
+
+        class Slow:
+            def find_spec(self, name, *_):
+                if name == "filelock":
+                    spec = PathFinder.find_spec(name)
+                    load = spec.loader.exec_module
+                    spec.loader.exec_module = lambda module: (importing.set(), time.sleep(0.3), load(module))
+                    return spec
+
+        from importlib.machinery import PathFinder
+        opened, importing = open_store(os.environ["CTXHEALTH_STORE"]), threading.Event()
+        sys.meta_path.insert(0, Slow())
+        opened._spool.keep([], None)
+        opened.tend()
+        assert importing.wait(DEADLINE_SECONDS)
+        if not os.fork():
+            os._exit(0 if "FileLock" in vars(sys.modules["filelock"]) else 1)
+        opened._sender._thread.join()
+        assert os.wait()[1] == 0
+    """)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_forked_workers_share_a_session_and_leave_their_parents_connection_alone(postgres, store):
     done = run_script("""

@@ -151,6 +151,17 @@ def test_a_mirror_follows_a_restore_from_a_dump(postgres, store):
     assert rows("SELECT session_id FROM sessions") == [("old",)]
 
 
+def test_events_restored_from_a_busier_server_are_fetched_once(postgres, store, monkeypatch):
+    opened, fetched = open_store(store), []
+    opened.append([tag("restored")])
+    postgres.run("UPDATE ctxhealth.events SET xid = '4000000000'", store)
+    assert rows("SELECT tag FROM internal.tags") == [("restored",)]
+    monkeypatch.setattr(opened._mirror._store, "append", fetched.extend)
+    opened.append([tag("new")])
+    opened._mirror.refresh()
+    assert fetched == [tag("new")]
+
+
 def test_a_newer_format_is_left_alone_and_events_wait(postgres, store):
     chat("s")
     commit()

@@ -4,12 +4,14 @@ SELECT pg_current_snapshot()::text, pg_snapshot_xmax(pg_current_snapshot()) < pg
 
 -- name: open_news
 -- What an earlier snapshot did not see. Unlike a serial number, this misses no transaction that committed late.
+-- A row with an id that this server has not reached came from another's dump, and the first copy took it.
 -- A mirror that has just erased sessions may have dropped older contents that the new events use.
 DECLARE news NO SCROLL CURSOR FOR
 WITH unseen AS NOT MATERIALIZED (
     SELECT * FROM events
     WHERE xid >= pg_snapshot_xmin(%(seen)s::text::pg_snapshot)
         AND NOT pg_visible_in_snapshot(xid, %(seen)s::text::pg_snapshot)
+        AND (%(first)s OR xid < pg_snapshot_xmax(pg_current_snapshot()))
 )
 SELECT target, fields FROM unseen
 UNION ALL
