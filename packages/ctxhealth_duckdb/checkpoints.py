@@ -134,5 +134,4 @@ def _run(db: sqlite3.Connection, name: str, rows: Collection[Sequence[str] | Map
 
 @functools.cache
 def _sql(name: str) -> str:
-    _, _, rest = schema.script("checkpoint_statements").partition(f"-- name: {name}\n")
-    return rest.partition("-- name: ")[0].strip().removesuffix(";")
+    return schema.named_statements(schema.script("checkpoint_statements"))[name].strip().removesuffix(";")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ctxhealth.model.errors import StoreError
@@ -17,6 +18,12 @@ def version() -> int:
 
 def script(name: str) -> str:
     return (_SQL / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def named_statements(text: str) -> dict[str, str]:
+    """The parts of a script, each of which follows a line that names it."""
+    _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def refuse_newer(found: int, path: Path) -> None:

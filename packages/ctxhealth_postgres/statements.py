@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ctxhealth.text.encoding import well_formed
+from ctxhealth_duckdb.schema import named_statements
 
 _SQL = Path(__file__).parent / "sql"
 # Running the first n of these gives format n. A released one is never edited.
@@ -35,9 +35,7 @@ def unescaped(text: str) -> str:
 
 @functools.cache
 def _statements() -> dict[str, str]:
-    """Each follows a line that names it."""
     found: dict[str, str] = {}
     for file in _SQL.glob("*.sql"):
-        _, *parts = re.split(r"^-- name: (\w+)\n", file.read_text(encoding="utf-8"), flags=re.MULTILINE)
-        found.update(zip(parts[::2], parts[1::2], strict=True))
+        found |= named_statements(file.read_text(encoding="utf-8"))
     return found
