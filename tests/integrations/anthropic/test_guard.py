@@ -6,7 +6,7 @@ from guard_scenarios import PAGES, TASK, acts, reader, reads_every_page, stuck
 from integrations.openai import guard_cases as cases
 from integrations.openai.client_cases import step_counts
 from integrations.openai.client_support import Messages, user
-from integrations.openai.guarded_loop import Loop, collected, play  # noqa: F401
+from integrations.openai.guarded_loop import Loop, play
 from loopback import Reply
 
 

@@ -1,5 +1,5 @@
 from integrations.openai.client_support import Messages
-from integrations.openai.guarded_loop import GuardedLoop, collected  # noqa: F401
+from integrations.openai.guarded_loop import GuardedLoop
 
 
 class TestMessages(GuardedLoop):

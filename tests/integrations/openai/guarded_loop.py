@@ -1,21 +1,12 @@
 """The guard's scenarios, for a hand-written tool loop."""
 
 import copy
-import gc
 
-import pytest
 from pydantic import TypeAdapter
 
 import ctxhealth
 from guard_scenarios import GuardScenarios
 from integrations.openai.client_support import user
-
-
-@pytest.fixture(autouse=True, scope="module")
-def collected():
-    """While a guarded client is alive, adapters hold their records back, which other modules' tests do not expect."""
-    yield
-    gc.collect()
 
 
 def schema_of(tool):

@@ -5,7 +5,6 @@ from ctxhealth import Guard, InputError, RunHalted, session
 from guard_scenarios import KEY, NOTE, stock, stuck
 from integrations.openai import guard_cases as cases
 from integrations.openai.client_support import Chat, Responses, user
-from integrations.openai.guarded_loop import collected  # noqa: F401
 
 
 class TestChat(cases.GuardCases, cases.MessagesKeyCases):

@@ -1,5 +1,5 @@
 from integrations.openai.client_support import Chat, Responses
-from integrations.openai.guarded_loop import GuardedLoop, collected  # noqa: F401
+from integrations.openai.guarded_loop import GuardedLoop
 
 
 class TestChat(GuardedLoop):

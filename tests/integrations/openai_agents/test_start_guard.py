@@ -5,7 +5,6 @@ import ctxhealth
 from ctxhealth import Guard
 from ctxhealth_openai_agents import ContextHealthFilter
 from guard_scenarios import TASK, acts, counts, stock, stuck_until
-from integrations.openai.guarded_loop import collected  # noqa: F401
 from integrations.openai_agents.support import agent_for, run, watch
 from loopback import Loopback
 from scenarios import rows
